@@ -1,0 +1,10 @@
+//! Tests against real Hadoop. One binary, so that they share one cluster and one JVM.
+
+mod cli;
+mod formats;
+mod harness;
+mod hdfs;
+mod jobs;
+mod seq;
+mod streaming;
+mod yarn;
