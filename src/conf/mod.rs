@@ -1,26 +1,36 @@
 //! Hadoop configuration: XML resources, `${var}`, `final`, includes and deprecated keys.
 
+mod defaults;
 mod deprecated;
 mod expand;
+mod generic;
+mod site;
+#[cfg(test)]
+mod tests;
+mod xml;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 pub use deprecated::{current_name, deprecated_names};
+pub use generic::{GenericOptions, unquote};
+pub use site::{find_site_dir, hadoop_commands, user_name};
 
 /// A setting or a configuration file that cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{key} is {value:?}, which is not {expected}")]
     Value { key: String, value: String, expected: &'static str },
-    #[error("{key} cannot be expanded: its ${{...}} references are circular, too many or too long")]
+    #[error("{key} cannot be expanded: its ${{...}} references are circular or more than 19")]
     Expansion { key: String },
     #[error("{}: {problem}", path.display())]
     File { path: PathBuf, problem: String },
+    #[error("-{0} needs a value")]
+    MissingValue(&'static str),
 }
 
 /// Where a setting's value came from.
@@ -30,7 +40,9 @@ pub enum Origin {
     Default,
     /// A `*-site.xml` file, which speaks for every job on the cluster.
     Site,
-    /// The job: an option, a `-conf` file or [`Conf::set`].
+    /// A file given to the job with `-conf`.
+    Resource,
+    /// An option of the job, or [`Conf::set`]. No file that is read later replaces it.
     Job,
 }
 
@@ -38,8 +50,9 @@ pub enum Origin {
 struct Setting {
     value: String,
     origin: Origin,
-    is_final: bool,
 }
+
+type Settings = BTreeMap<String, Setting>;
 
 /// Settings by name, as Hadoop's `Configuration` holds them. Clones share their storage.
 ///
@@ -47,21 +60,96 @@ struct Setting {
 /// [`Conf::default`] is empty, so every typed read names its own default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Conf {
-    settings: Arc<BTreeMap<String, Setting>>,
+    settings: Arc<Settings>,
+    /// Keys that no later file may change.
+    #[serde(skip)]
+    finals: Arc<BTreeSet<String>>,
+    /// The defaults and site files alone, with their own final keys: what a task starts from.
+    #[serde(skip)]
+    site: Option<Arc<Conf>>,
     /// Java's system properties (`user.name`, ...), which win over settings in a `${...}`.
     system: Arc<BTreeMap<String, String>>,
     site_dir: Option<PathBuf>,
 }
 
 impl Conf {
+    /// Hadoop's defaults, overlaid with the site files in `site_dir` (see [`find_site_dir`]).
+    pub fn load(site_dir: Option<&Path>) -> Result<Conf, Error> {
+        let mut conf = Conf {
+            system: Arc::new(site::system_properties(site_dir)),
+            site_dir: site_dir.map(Path::to_owned),
+            ..Conf::default()
+        };
+        for (defaults, file) in defaults::LAYERS {
+            for (key, value) in defaults {
+                conf.load_value(key, value, Origin::Default);
+            }
+            if let Some(path) = site_dir.map(|dir| dir.join(file)).filter(|path| path.exists()) {
+                conf.load_file(&path, Origin::Site)?;
+            }
+        }
+        conf.site = Some(Arc::new(conf.clone()));
+        Ok(conf)
+    }
+
+    /// Reads one more XML file, as `-conf` does.
+    pub fn add_resource(&mut self, path: &Path) -> Result<(), Error> {
+        self.load_file(path, Origin::Resource)
+    }
+
+    fn load_file(&mut self, path: &Path, origin: Origin) -> Result<(), Error> {
+        for property in xml::read(path, self.site_dir())? {
+            let key = current_name(&property.name);
+            if let Some(value) = &property.value {
+                self.load_value(key, value, origin);
+            }
+            if property.is_final {
+                Arc::make_mut(&mut self.finals).insert(key.to_owned());
+            }
+        }
+        Ok(())
+    }
+
+    fn load_value(&mut self, key: &str, value: &str, origin: Origin) {
+        if !self.finals.contains(key) && self.origin(key) != Some(Origin::Job) {
+            let setting = Setting { value: value.to_owned(), origin };
+            Arc::make_mut(&mut self.settings).insert(key.to_owned(), setting);
+        }
+    }
+
+    /// The settings as tasks see them. Hadoop's tasks read `job.xml` on top of the site files, so
+    /// an empty value gives way to the default, and the site's `final` values win after all.
+    pub fn as_submitted(&self) -> Conf {
+        let site = self.site.as_deref().cloned().unwrap_or_default();
+        let mut settings = Arc::unwrap_or_clone(site.settings);
+        for (key, setting) in self.settings.iter() {
+            if site.finals.contains(key) {
+                if settings.get(key).is_none_or(|fixed| fixed.value != setting.value) {
+                    tracing::warn!(
+                        target: "conf.Configuration",
+                        "{key} is final in the site's configuration; tasks ignore the job's value"
+                    );
+                }
+            } else if !setting.value.is_empty() {
+                settings.insert(key.clone(), setting.clone());
+            }
+        }
+        Conf { settings: Arc::new(settings), ..self.clone() }
+    }
+
+    /// The settings as a `job.xml`, unexpanded.
+    pub fn to_xml(&self) -> String {
+        xml::write(self.iter_raw())
+    }
+
     /// The directory that the site files were read from.
     pub fn site_dir(&self) -> Option<&Path> {
         self.site_dir.as_deref()
     }
 
-    /// Sets `key` for the job. As in Hadoop, this overrides even a `final` value.
+    /// Sets `key` for the job. A `final` value is overridden only until [`Conf::as_submitted`].
     pub fn set(&mut self, key: &str, value: impl ToString) {
-        let setting = Setting { value: value.to_string(), origin: Origin::Job, is_final: false };
+        let setting = Setting { value: value.to_string(), origin: Origin::Job };
         Arc::make_mut(&mut self.settings).insert(current_name(key.trim()).to_owned(), setting);
     }
 
@@ -180,6 +268,15 @@ impl<K: AsRef<str>, V: ToString> FromIterator<(K, V)> for Conf {
         }
         conf
     }
+}
+
+/// Whether a setting's name suggests a password or key, whose value must stay out of messages.
+pub fn is_secret(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    let words =
+        ["secret", "password", "passwd", "credential", "token", "account.key", "access.key"];
+    words.iter().any(|word| key.contains(word))
+        || ["encryption.key", "private.key", "api.key", ".sas."].iter().any(|end| key.contains(end))
 }
 
 /// Java's `String.trim`.
