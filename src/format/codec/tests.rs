@@ -1,0 +1,102 @@
+use std::io::{BufReader, ErrorKind, Read, Write};
+
+use super::*;
+
+fn writable() -> impl Iterator<Item = Codec> {
+    Codec::ALL.into_iter().filter(|codec| codec.is_writable())
+}
+
+/// Half noise and half text, so that both stored and compressed paths run.
+fn sample(len: usize) -> Vec<u8> {
+    let mut rng = fastrand::Rng::with_seed(len as u64);
+    (0..len).map(|i| if i < len / 2 { rng.u8(..) } else { b"some text\n"[i % 10] }).collect()
+}
+
+fn compress(codec: Codec, content: &[u8]) -> Vec<u8> {
+    let mut stream = Vec::new();
+    Compressor::new(codec).unwrap().compress(content, &mut stream).unwrap();
+    stream
+}
+
+fn decompress(codec: Codec, stream: &[u8]) -> std::io::Result<Vec<u8>> {
+    let mut content = Vec::new();
+    Decompressor::new(codec).decompress(stream, &mut content).map(|()| content)
+}
+
+#[test]
+fn buffers_round_trip_through_reused_state() {
+    for codec in writable() {
+        let mut compressor = Compressor::new(codec).unwrap();
+        let mut decompressor = Decompressor::new(codec);
+        for len in [0, 1, 600_000, 0, 218_422, 100] {
+            let (content, mut stream, mut back) = (sample(len), vec![7], vec![7]);
+            compressor.compress(&content, &mut stream).unwrap();
+            decompressor.decompress(&stream[1..], &mut back).unwrap();
+            assert!(back[1..] == content, "{codec} {len}");
+            assert!(decompressor.decompress(&stream[1..stream.len() - 1], &mut back).is_err());
+        }
+    }
+}
+
+#[test]
+fn concatenated_streams_read_as_one() {
+    let content = sample(600_000);
+    for codec in writable() {
+        let mut file = Vec::new();
+        for part in [&content[..10], &[], &content[10..]] {
+            let mut encoder = Encoder::new(codec, file).unwrap();
+            part.chunks(70_001).for_each(|piece| encoder.write_all(piece).unwrap());
+            file = encoder.finish().unwrap();
+        }
+        let mut back = Vec::new();
+        let input = BufReader::with_capacity(333, &file[..]);
+        Decoder::new(codec, input).read_to_end(&mut back).unwrap();
+        assert!(back == content, "{codec}");
+    }
+}
+
+#[test]
+fn block_framing_is_hadoops() {
+    assert_eq!(hex::encode(compress(Codec::Snappy, b"a\n")), "00000002000000040204610a");
+    assert_eq!(hex::encode(compress(Codec::Lz4, b"")), "00000000");
+    let two_chunks = hex::decode("00000002000000030100610000000301006200000000").unwrap();
+    assert_eq!(decompress(Codec::Snappy, &two_chunks).unwrap(), b"ab");
+}
+
+/// Five literals, then the end marker.
+const LZO_HELLO: &[u8] = b"\x16hello\x11\0\0";
+
+#[test]
+fn lzo_is_read_in_block_framing() {
+    let stream = [b"\0\0\0\x05\0\0\0\x09", LZO_HELLO].concat();
+    assert_eq!(decompress(Codec::Lzo, &stream).unwrap(), b"hello");
+}
+
+#[test]
+fn a_cut_stream_is_an_error() {
+    for codec in writable() {
+        let stream = compress(codec, &sample(300));
+        for len in 1..stream.len() {
+            let error = decompress(codec, &stream[..len]).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::InvalidData, "{codec} cut at {len}");
+        }
+    }
+}
+
+#[test]
+fn damage_is_noticed_wherever_there_is_a_checksum() {
+    let (content, mut rng) = (sample(400), fastrand::Rng::with_seed(3));
+    for codec in writable() {
+        let stream = compress(codec, &content);
+        for at in 0..stream.len() {
+            let mut damaged = stream.clone();
+            damaged[at] ^= rng.u8(1..);
+            if let Ok(back) = decompress(codec, &damaged) {
+                let has_checksum = !matches!(codec, Codec::Snappy | Codec::Lz4);
+                assert!(back == content || !has_checksum, "{codec} changed at {at}");
+            }
+            // The same framing, with data that makes no sense as LZO.
+            _ = decompress(Codec::Lzo, &damaged);
+        }
+    }
+}
