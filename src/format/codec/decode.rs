@@ -5,7 +5,7 @@ use std::io::{self, BufRead, Read};
 use zstd::stream::raw::Operation;
 
 use super::{Codec, blocks::BlockReader, lzop::LzopReader};
-use crate::format::{MAX_FIELD_BYTES, invalid_data};
+use crate::format::invalid_data;
 
 /// What one step of zlib, gzip, bzip2 or zstd may produce: it stays in the cache.
 const CHUNK_BYTES: usize = 128 << 10;
@@ -40,16 +40,23 @@ impl Decompressor {
         Self { codec, framing, chunk: Vec::new() }
     }
 
-    /// Appends to `out` the content of `input`, a complete stream of at most
-    /// [`MAX_FIELD_BYTES`] when decompressed. Memory grows with the content, never with a length
-    /// that `input` merely claims.
-    pub fn decompress(&mut self, mut input: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
+    /// Appends to `out` the content of `input`, a complete stream, unless it is longer than
+    /// `limit`. Memory grows with the content, never with a length that `input` merely claims.
+    pub fn decompress(
+        &mut self,
+        mut input: &[u8],
+        out: &mut Vec<u8>,
+        limit: usize,
+    ) -> io::Result<()> {
         let start = out.len();
         let result = loop {
             match self.next_chunk(&mut input) {
                 Ok(0) => break Ok(()),
-                Ok(len) if out.len() - start + len > MAX_FIELD_BYTES => {
-                    break Err(invalid_data(format!("{} data expands past 2 GiB", self.codec)));
+                Ok(len) if out.len() - start + len > limit => {
+                    break Err(invalid_data(format!(
+                        "{} data expands past {limit} bytes",
+                        self.codec
+                    )));
                 }
                 Ok(len) => out.extend_from_slice(&self.chunk[..len]),
                 Err(error) => break Err(error),

@@ -20,7 +20,7 @@ fn compress(codec: Codec, content: &[u8]) -> Vec<u8> {
 
 fn decompress(codec: Codec, stream: &[u8]) -> std::io::Result<Vec<u8>> {
     let mut content = Vec::new();
-    Decompressor::new(codec).decompress(stream, &mut content).map(|()| content)
+    Decompressor::new(codec).decompress(stream, &mut content, usize::MAX).map(|()| content)
 }
 
 #[test]
@@ -31,9 +31,9 @@ fn buffers_round_trip_through_reused_state() {
         for len in [0, 1, 600_000, 0, 218_422, 100] {
             let (content, mut stream, mut back) = (sample(len), vec![7], vec![7]);
             compressor.compress(&content, &mut stream).unwrap();
-            decompressor.decompress(&stream[1..], &mut back).unwrap();
+            decompressor.decompress(&stream[1..], &mut back, len).unwrap();
             assert!(back[1..] == content, "{codec} {len}");
-            assert!(decompressor.decompress(&stream[1..stream.len() - 1], &mut back).is_err());
+            assert!(decompressor.decompress(&stream[1..stream.len() - 1], &mut back, len).is_err());
         }
     }
 }
