@@ -1,1 +1,25 @@
+//! Runs command lines on stampede and on real Hadoop, and compares what they leave.
+//!
+//! ```ignore
+//! Case::local()
+//!     .file("in/a.txt", "b\na\n")
+//!     .compare("streaming -input in -output out -mapper cat -reducer 'uniq -c'");
+//! ```
+//!
+//! Hadoop, the cluster and Python packages are installed and started on first use.
 
+#![allow(dead_code, unused_imports)]
+
+mod case;
+mod cluster;
+mod compare;
+mod install;
+mod jvm;
+mod run;
+mod tests;
+
+pub use case::{Case, Compared, Outcome, Words};
+pub use cluster::Cluster;
+pub use compare::Order;
+pub use install::{examples_jar, hadoop_home, python, streaming_jar};
+pub use run::{Run, RunExt, wait_until};
