@@ -2,7 +2,9 @@
 
 mod codec;
 pub mod java;
+pub mod map_file;
 mod record;
+pub mod sequence;
 pub mod vint;
 mod writable;
 
