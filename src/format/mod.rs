@@ -5,6 +5,7 @@ pub mod java;
 pub mod map_file;
 mod record;
 pub mod sequence;
+pub mod typed_bytes;
 pub mod vint;
 mod writable;
 
