@@ -45,6 +45,7 @@ pub fn write_writable(class: &WritableType, payload: &[u8], out: &mut Vec<u8>) -
         parts.iter().for_each(|part| out.extend_from_slice(part));
     };
     match class {
+        WritableType::TypedBytes => out.extend_from_slice(payload),
         WritableType::Bytes => push(BYTES, &[&length(payload.len()), payload]),
         // Scripts decode strings strictly, so they rely on the replacement of malformed bytes.
         WritableType::Text => {

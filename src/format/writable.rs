@@ -4,11 +4,12 @@ use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::{invalid_data, java, vint};
+use super::{invalid_data, java, typed_bytes, vint};
 
 /// The class of a key or a value, which says what its payload means.
 ///
-/// A payload is the serialised form, less the length prefix of `Text`, `Bytes` and `Utf8`.
+/// A payload is the serialised form, less the length prefix of `Text`, `Bytes`, `TypedBytes` and
+/// `Utf8`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum WritableType {
     Text,
@@ -26,6 +27,8 @@ pub enum WritableType {
     Md5Hash,
     /// The forerunner of `Text`, in Java's modified UTF-8.
     Utf8,
+    /// Streaming's `TypedBytesWritable`: `Bytes` that hold one typed value.
+    TypedBytes,
     /// Any other class, by name. Its payload is opaque.
     Other(String),
 }
@@ -48,7 +51,7 @@ impl RecordTypes {
 
 impl WritableType {
     /// Every type but [`Other`](Self::Other).
-    pub const STANDARD: [Self; 14] = [
+    pub const STANDARD: [Self; 15] = [
         Self::Text,
         Self::Bytes,
         Self::Null,
@@ -63,6 +66,7 @@ impl WritableType {
         Self::Double,
         Self::Md5Hash,
         Self::Utf8,
+        Self::TypedBytes,
     ];
 
     /// The type of a full class name, or of one of the aliases that old SequenceFiles hold.
@@ -93,6 +97,7 @@ impl WritableType {
             Self::Double => "org.apache.hadoop.io.DoubleWritable",
             Self::Md5Hash => "org.apache.hadoop.io.MD5Hash",
             Self::Utf8 => "org.apache.hadoop.io.UTF8",
+            Self::TypedBytes => "org.apache.hadoop.typedbytes.TypedBytesWritable",
             Self::Other(class) => class,
         }
     }
@@ -122,7 +127,9 @@ impl WritableType {
     pub fn payload<'a>(&self, serialized: &'a [u8]) -> io::Result<&'a [u8]> {
         let prefixed = match self {
             Self::Text => vint::decode(serialized),
-            Self::Bytes => serialized.first_chunk().map(|&len| (i32::from_be_bytes(len).into(), 4)),
+            Self::Bytes | Self::TypedBytes => {
+                serialized.first_chunk().map(|&len| (i32::from_be_bytes(len).into(), 4))
+            }
             Self::Utf8 => serialized.first_chunk().map(|&len| (u16::from_be_bytes(len).into(), 2)),
             Self::VInt | Self::VLong => {
                 self.integer(serialized).map(|_| (serialized.len() as _, 0))
@@ -142,7 +149,9 @@ impl WritableType {
     pub fn serialize(&self, payload: &[u8], out: &mut Vec<u8>) {
         match self {
             Self::Text => vint::write(payload.len() as i64, out),
-            Self::Bytes => out.extend_from_slice(&(payload.len() as u32).to_be_bytes()),
+            Self::Bytes | Self::TypedBytes => {
+                out.extend_from_slice(&(payload.len() as u32).to_be_bytes())
+            }
             Self::Utf8 => out.extend_from_slice(&(payload.len() as u16).to_be_bytes()),
             _ => {}
         }
@@ -155,7 +164,7 @@ impl WritableType {
         payload_len
             + match self {
                 Self::Text => vint::encoded_len(payload_len as i64),
-                Self::Bytes => 4,
+                Self::Bytes | Self::TypedBytes => 4,
                 Self::Utf8 => 2,
                 _ => 0,
             }
@@ -204,6 +213,7 @@ impl WritableType {
             }
             Self::Md5Hash => out.extend(payload.iter().flat_map(|&byte| hex_digits(byte))),
             Self::Utf8 => write_modified_utf8(payload, out).ok_or_else(malformed)?,
+            Self::TypedBytes => typed_bytes::write_text(payload, out)?,
             Self::Other(class) => {
                 return Err(io::Error::new(
                     io::ErrorKind::Unsupported,
@@ -219,7 +229,9 @@ impl WritableType {
     pub fn hash(&self, payload: &[u8]) -> i32 {
         let word = |bytes: Option<&[u8; 4]>| bytes.map_or(0, |&bytes| i32::from_be_bytes(bytes));
         match self {
-            Self::Text | Self::Bytes | Self::Utf8 | Self::Other(_) => java::hash_bytes(payload),
+            Self::Text | Self::Bytes | Self::TypedBytes | Self::Utf8 | Self::Other(_) => {
+                java::hash_bytes(payload)
+            }
             Self::Null => 0,
             Self::Boolean => (payload == [0]).into(),
             Self::Int | Self::Long | Self::Float | Self::Double => word(payload.last_chunk()),
