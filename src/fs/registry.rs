@@ -7,6 +7,7 @@ use super::local::LocalFileSystem;
 use super::path::LOCAL_SCHEME;
 use super::{Error, ErrorKind, FileSystem, Parts, Path, Result};
 use crate::conf::Conf;
+use crate::rpc::Patience;
 
 const DEFAULT_FS: &str = "fs.defaultFS";
 const UMASK: &str = "fs.permissions.umask-mode";
@@ -18,6 +19,8 @@ const UMASK: &str = "fs.permissions.umask-mode";
 pub struct FileSystems {
     conf: Conf,
     user: Arc<str>,
+    #[allow(dead_code)]
+    patience: Patience,
     /// Keyed by root.
     opened: Arc<Mutex<HashMap<Path, Arc<dyn FileSystem>>>>,
 }
@@ -26,7 +29,19 @@ impl FileSystems {
     /// Acts as `user`, where the cluster takes a client's word for it. An unreachable cluster is
     /// reported within seconds.
     pub fn new(conf: &Conf, user: &str) -> Self {
-        Self { conf: conf.clone(), user: user.into(), opened: Arc::default() }
+        Self {
+            conf: conf.clone(),
+            user: user.into(),
+            patience: Patience::Submitting,
+            opened: Arc::default(),
+        }
+    }
+
+    /// The same file systems for a job that is under way: from the first call on, they wait for a
+    /// NameNode that is restarting or failing over.
+    #[must_use]
+    pub fn patient(&self) -> Self {
+        Self { patience: Patience::Running, ..Self::new(&self.conf, &self.user) }
     }
 
     /// The user that this acts as.
