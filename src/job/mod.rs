@@ -1,1 +1,15 @@
+//! A job as plain data: what every front door builds, and what crosses the wire to workers.
 
+mod counters;
+mod failure;
+mod formats;
+mod ids;
+mod plan;
+mod split;
+
+pub use counters::{Counter, CounterGroup, Counters, groups};
+pub use failure::{Failure, FailureKind};
+pub use formats::*;
+pub use ids::{AttemptId, JobId, TaskId, TaskKind};
+pub use plan::{Job, MAX_REDUCERS, Partitioner, Plan, ReducePhase, SideFile};
+pub use split::*;

@@ -1,0 +1,58 @@
+//! One record in a sort buffer or a block: two LEB128 lengths, the key, the value.
+
+/// The most bytes that a record's lengths take.
+pub(super) const MAX_HEADER: usize = 10;
+
+/// The positions of a record's parts in the bytes that hold it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Frame {
+    pub key: usize,
+    pub value: usize,
+    pub end: usize,
+}
+
+impl Frame {
+    /// Reads the lengths at `at`. The bytes are our own, and checksummed if they were stored.
+    #[inline]
+    pub fn read(bytes: &[u8], at: usize) -> Frame {
+        let (key_len, at) = read_length(bytes, at);
+        let (value_len, key) = read_length(bytes, at);
+        Frame { key, value: key + key_len, end: key + key_len + value_len }
+    }
+
+    /// Writes a record at `at`, where there must be room for it and [`MAX_HEADER`].
+    #[inline]
+    pub fn write(bytes: &mut [u8], at: usize, key: &[u8], value: &[u8]) -> Frame {
+        let at = write_length(bytes, at, key.len());
+        let at = write_length(bytes, at, value.len());
+        let frame = Frame { key: at, value: at + key.len(), end: at + key.len() + value.len() };
+        bytes[frame.key..frame.value].copy_from_slice(key);
+        bytes[frame.value..frame.end].copy_from_slice(value);
+        frame
+    }
+}
+
+#[inline]
+pub(super) fn read_length(bytes: &[u8], mut at: usize) -> (usize, usize) {
+    let (mut length, mut shift) = (0, 0);
+    loop {
+        let byte = bytes[at];
+        at += 1;
+        length |= usize::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return (length, at);
+        }
+        shift += 7;
+    }
+}
+
+#[inline]
+pub(super) fn write_length(bytes: &mut [u8], mut at: usize, mut length: usize) -> usize {
+    while length >= 0x80 {
+        bytes[at] = length as u8 | 0x80;
+        at += 1;
+        length >>= 7;
+    }
+    bytes[at] = length as u8;
+    at + 1
+}
