@@ -9,7 +9,7 @@ pub mod typed_bytes;
 pub mod vint;
 mod writable;
 
-pub use codec::{Codec, Compressor, Decoder, Decompressor, Encoder};
+pub use codec::{Bzip2Blocks, Codec, Compressor, Decoder, Decompressor, Encoder};
 pub use record::{Batch, BatchBuffer, MAX_FIELD_BYTES, Span};
 pub use writable::{RecordTypes, WritableType};
 

@@ -17,6 +17,7 @@
 mod error;
 mod glob;
 mod local;
+mod parallel;
 mod path;
 mod registry;
 
@@ -27,6 +28,7 @@ use serde::{Deserialize, Serialize};
 
 pub use error::{Error, ErrorKind, Result};
 pub use glob::glob;
+pub use parallel::in_parallel;
 pub use path::{Parts, Path};
 pub use registry::FileSystems;
 

@@ -1,1 +1,13 @@
+//! Output formats, and the committer that makes their files appear together.
 
+mod committer;
+mod flat;
+mod sequence;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use committer::{Committer, FileCommitter, SUCCESS_FILE};
+pub use settings::{SETTINGS, check, check_absent};
+pub use writer::{RecordWriter, create};

@@ -4,6 +4,7 @@
 //! buffer of a SequenceFile ([`Decompressor`], [`Compressor`]).
 
 mod blocks;
+mod bzip2_blocks;
 mod decode;
 mod encode;
 mod lzop;
@@ -14,6 +15,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use bzip2_blocks::Bzip2Blocks;
 pub use decode::{Decoder, Decompressor};
 pub use encode::{Compressor, Encoder};
 
