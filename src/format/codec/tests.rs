@@ -73,6 +73,29 @@ fn lzo_is_read_in_block_framing() {
 }
 
 #[test]
+fn lzop_is_read_and_its_checksums_are_verified() {
+    // Two runs of lzop 1.04: a compressed block with Adler-32, then a stored one with CRC-32.
+    let file = hex::decode(
+        "894c5a4f000d0a1a0a104020a00940010503000009000081a46b3932d80000000001613bb204a1000001\
+         4a0000002901fb785b0868656c6c6f206c7a6f700a20000c280000016c6f206c7a6f700a68656c6c6f20\
+         6c7a6f700a11000000000000894c5a4f000d0a1a0a104020a0100103090300110c000081a46b3932d800\
+         00000000304a08c200000002000000028fe62899787900000000",
+    )
+    .unwrap();
+    let content = "hello lzop\n".repeat(30) + "xy";
+    assert_eq!(decompress(Codec::Lzop, &file).unwrap(), content.as_bytes());
+    for at in 1..file.len() {
+        let mut damaged = file.clone();
+        damaged[at] ^= 0x10;
+        assert!(
+            decompress(Codec::Lzop, &damaged).ok().is_none_or(|back| back == content.as_bytes())
+        );
+        let is_between_runs = file[at..].starts_with(b"\x89LZO");
+        assert_eq!(decompress(Codec::Lzop, &file[..at]).is_ok(), is_between_runs, "cut at {at}");
+    }
+}
+
+#[test]
 fn a_cut_stream_is_an_error() {
     for codec in writable() {
         let stream = compress(codec, &sample(300));
