@@ -77,7 +77,7 @@ impl<'a> Query<'a> {
             }
             let mut reader = input::open(&format, split, &conf, &file_systems)?;
             let types = reader.types();
-            let hex = |class: &WritableType, payload| {
+            let hex = |class: &WritableType, payload: &[u8]| {
                 let mut serialized = Vec::new();
                 class.serialize(payload, &mut serialized);
                 hex::encode(serialized)
