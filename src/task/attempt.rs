@@ -1,0 +1,192 @@
+//! Running one map or one reduce from start to finish.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use serde::{Deserialize, Serialize};
+
+use super::collector::Collector;
+use super::emitter::Sink;
+use super::reduce_input::Role;
+use super::spill::Spiller;
+use super::{Emitter, ReduceInput, Reporter, TaskContext};
+use crate::format::{Batch, BatchBuffer, RecordTypes};
+use crate::input::{self, RecordReader};
+use crate::job::{Counter, Failure};
+use crate::output;
+use crate::shuffle::{CompletionLog, FetchObserver, MapOutput};
+
+/// What a successful attempt leaves.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finished {
+    /// Set for a map of a job with reducers.
+    pub map_output: Option<MapOutput>,
+    /// Whether it wrote files that become the job's output once they are committed.
+    pub needs_commit: bool,
+}
+
+/// # Panics
+/// If the context has no split.
+pub fn run_map(task: &TaskContext) -> Result<Finished, Failure> {
+    let split = task.split.as_deref().expect("a map has a split");
+    let (job, plan) = (&task.job, task.plan());
+    run(task, || {
+        let reader = input::open(&plan.input, split, &plan.conf, &job.file_systems)?;
+        let mut input = MapInput { reader, reporter: &task.reporter };
+        let mut mapper = job.registry.mapper(&plan.mapper, task)?;
+        let types = mapper.output_types(&input.types());
+        let sink = match &plan.reduce {
+            Some(phase) => {
+                if let Some((role, received, expected)) = mismatch(&types, &phase.types) {
+                    return Err(Failure::bad_job(format!(
+                        "Type mismatch in {role} from map: expected {expected}, received {received}"
+                    )));
+                }
+                Sink::Collector(Collector::new(task, phase)?)
+            }
+            None => open_output(task, &types)?,
+        };
+        let mut out = Emitter::new(sink, Counter::MapOutputRecords, task.reporter.clone());
+        task.reporter.count(Counter::MapInputRecords, 0);
+        mapper.run(&mut input, &mut out)?;
+        task.reporter.count(Counter::BytesRead, input.bytes_read());
+        drop((input, mapper));
+        close(task, out)
+    })
+}
+
+/// Fetches the reducer's partition of each map as `maps` tells of it, then reduces.
+///
+/// # Panics
+/// If the job is map-only.
+pub fn run_reduce(task: &TaskContext, maps: &CompletionLog) -> Result<Finished, Failure> {
+    let phase = task.plan().reduce.as_ref().expect("a job with reduce tasks has a reduce phase");
+    let (job, reporter) = (&task.job, &task.reporter);
+    run(task, || {
+        let mut reducer = job.registry.reducer(&phase.reducer, task)?;
+        let merge_memory = job.task_memory / 3;
+        let fetched = {
+            let waker = maps.clone();
+            let _wake_when_killed = reporter.on_kill(move || waker.wake());
+            let memory = job.task_memory - merge_memory;
+            job.shuffle.fetch(task.attempt, job.maps, maps, memory, &**reporter)?
+        };
+        let bytes = fetched.segments.iter().map(|segment| segment.extent.len).sum();
+        reporter.update(|report| {
+            report.times.shuffle += fetched.busy;
+            report.counters.add(Counter::ReduceShuffleBytes, bytes);
+            report.counters.add(Counter::ShuffledMaps, fetched.maps);
+            report.counters.add(Counter::MergedMapOutputs, fetched.maps);
+            report.counters.add(Counter::FailedShuffles, fetched.failures);
+        });
+
+        let merger = Spiller::new(task.clone()).merger(fetched.segments, merge_memory)?;
+        let mut input = ReduceInput::new(merger, Role::Reducer { bytes }, task, phase);
+        let sink = open_output(task, &reducer.output_types(&phase.types))?;
+        let mut out = Emitter::new(sink, Counter::ReduceOutputRecords, reporter.clone());
+        reducer.run(&mut input, &mut out)?;
+        input.finish()?;
+        close(task, out)
+    })
+}
+
+/// Turns a panic into a failure, and leaves no output after either.
+fn run(
+    task: &TaskContext,
+    work: impl FnOnce() -> Result<Option<MapOutput>, Failure>,
+) -> Result<Finished, Failure> {
+    let committer = &task.job.committer;
+    let result = catch_unwind(AssertUnwindSafe(|| {
+        task.reporter.tick()?;
+        committer.setup_attempt(task.attempt)?;
+        let map_output = work()?;
+        task.reporter.set_progress(1.0);
+        Ok(Finished { map_output, needs_commit: committer.needs_commit(task.attempt)? })
+    }));
+    let result = result.unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        Err(Failure::user(format!("the task panicked: {text}")))
+    });
+    result.map_err(|failure| {
+        // What this leaves is deleted with the job's temporary directory.
+        if let Err(error) = committer.abort_attempt(task.attempt) {
+            tracing::warn!("cannot delete the output of {}: {error}", task.attempt);
+        }
+        // A kill shows up as whatever it interrupted, such as a script's death.
+        if task.reporter.is_killed() { Failure::killed() } else { failure }
+    })
+}
+
+fn open_output(task: &TaskContext, types: &RecordTypes) -> Result<Sink, Failure> {
+    let (plan, dir, id) = (task.plan(), task.output_dir(), task.attempt.task);
+    let writer = output::create(&plan.output, types, &dir, id, &plan.conf, &task.job.file_systems)?;
+    Ok(Sink::Output(BatchBuffer::default(), writer))
+}
+
+fn close(task: &TaskContext, out: Emitter) -> Result<Option<MapOutput>, Failure> {
+    match out.into_sink()? {
+        Sink::Collector(collector) => {
+            let runs = collector.finish()?;
+            let bytes = runs.iter().map(|run| run.bytes()).sum();
+            task.reporter.count(Counter::MapOutputMaterializedBytes, bytes);
+            task.job.shuffle.publish(task.attempt, runs, task.plan().reducers()).map(Some)
+        }
+        Sink::Output(rest, mut writer) => {
+            if !rest.is_empty() {
+                writer.write(rest.batch())?;
+            }
+            task.reporter.count(Counter::BytesWritten, writer.close()?);
+            Ok(None)
+        }
+        Sink::Run(_) => unreachable!("only a combiner emits to a run"),
+    }
+}
+
+/// A split's reader that also counts, reports progress, and stops when the attempt is killed.
+struct MapInput<'a> {
+    reader: Box<dyn RecordReader>,
+    reporter: &'a Reporter,
+}
+
+impl RecordReader for MapInput<'_> {
+    fn types(&self) -> RecordTypes {
+        self.reader.types()
+    }
+
+    fn next_batch(&mut self) -> Result<Option<Batch<'_>>, Failure> {
+        self.reporter.set_progress(self.reader.progress());
+        self.reporter.tick()?;
+        let batch = self.reader.next_batch()?;
+        self.reporter.count(Counter::MapInputRecords, batch.map_or(0, |batch| batch.len() as u64));
+        Ok(batch)
+    }
+
+    fn progress(&self) -> f32 {
+        self.reader.progress()
+    }
+
+    fn bytes_read(&self) -> u64 {
+        self.reader.bytes_read()
+    }
+}
+
+impl FetchObserver for Reporter {
+    fn alive(&self) -> Result<(), Failure> {
+        self.tick()
+    }
+
+    fn fetched(&self, fraction_of_maps: f32) {
+        self.set_progress(fraction_of_maps / 3.0);
+    }
+}
+
+/// The first class that is not the one expected: which it is, then the two names.
+pub(super) fn mismatch<'a>(
+    actual: &'a RecordTypes,
+    expected: &'a RecordTypes,
+) -> Option<(&'static str, &'a str, &'a str)> {
+    [("key", &actual.key, &expected.key), ("value", &actual.value, &expected.value)]
+        .into_iter()
+        .find(|(_, actual, expected)| actual != expected)
+        .map(|(role, actual, expected)| (role, actual.class_name(), expected.class_name()))
+}

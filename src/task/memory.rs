@@ -1,0 +1,81 @@
+//! How a process's memory is shared out among its slots.
+
+use crate::job::{Failure, Plan};
+
+const MIB: usize = 1 << 20;
+
+/// Code, stacks, the plan and the scheduler.
+const PROCESS_OVERHEAD: usize = 16 * MIB;
+
+/// A slot's read and write buffers, and packets in flight to and from HDFS.
+const SLOT_OVERHEAD: usize = 12 * MIB;
+
+const MIN_TASK_MEMORY: usize = 8 * MIB;
+
+/// More would only make sort buffers larger than is fast.
+const MAX_TASK_MEMORY: usize = 384 * MIB;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MemoryPlan {
+    /// How many attempts may run at once.
+    pub slots: usize,
+    /// What each may use for sorting and merging.
+    pub task_memory: usize,
+    /// What is left for keeping sorted runs out of files.
+    pub run_cache: usize,
+}
+
+impl MemoryPlan {
+    /// Gives as many of `wanted_slots` as fit in `engine_bytes`, and at least one.
+    pub fn new(plan: &Plan, engine_bytes: usize, wanted_slots: usize) -> Result<Self, Failure> {
+        let least = combiner_buffer(plan)?.unwrap_or(0).max(MIN_TASK_MEMORY);
+        Ok(Self::share(engine_bytes, wanted_slots, least))
+    }
+
+    fn share(engine_bytes: usize, wanted_slots: usize, least_task_memory: usize) -> Self {
+        let usable = engine_bytes.saturating_sub(PROCESS_OVERHEAD);
+        let for_slots = usable - usable / 16;
+        let slots = wanted_slots.min(for_slots / (least_task_memory + SLOT_OVERHEAD)).max(1);
+        let share = (for_slots / slots).saturating_sub(SLOT_OVERHEAD);
+        let task_memory = share.min(MAX_TASK_MEMORY).max(least_task_memory);
+        let run_cache = usable.saturating_sub(slots * (task_memory + SLOT_OVERHEAD));
+        MemoryPlan { slots, task_memory, run_cache }
+    }
+}
+
+/// The size of the sort buffer if the job has a combiner. What a combiner emits may depend on where
+/// the spills fall, so this follows from the settings alone, never from the machine or the slots.
+pub(super) fn combiner_buffer(plan: &Plan) -> Result<Option<usize>, Failure> {
+    if plan.reduce.as_ref().is_none_or(|reduce| reduce.combiner.is_none()) {
+        return Ok(None);
+    }
+    let mut mib = 128;
+    for (key, share) in [
+        ("mapreduce.task.io.sort.mb", 1),
+        ("mapreduce.map.memory.mb", 4),
+        ("stampede.memory.mb", 4),
+    ] {
+        if let Ok(set @ 1..) = usize::try_from(plan.conf.get_int(key, 0i64)?) {
+            mib = mib.min(set.div_ceil(share));
+        }
+    }
+    Ok(Some(mib * MIB))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shares_never_add_up_to_more_than_the_budget() {
+        for budget in [64, 256, 1000, 6000, 100_000].map(|mib| mib * MIB) {
+            for wanted in [1, 2, 64] {
+                let plan = MemoryPlan::share(budget, wanted, budget / 400 + MIN_TASK_MEMORY);
+                let slots = plan.slots * (plan.task_memory + SLOT_OVERHEAD);
+                assert!(PROCESS_OVERHEAD + slots + plan.run_cache <= budget, "{plan:?}");
+                assert!((1..=wanted).contains(&plan.slots), "{plan:?}");
+            }
+        }
+        assert_eq!(MemoryPlan::share(256 * MIB, 64, 64 * MIB).slots, 2);
+    }
+}

@@ -1,0 +1,150 @@
+//! Writing an attempt's runs: from a sort buffer, through the combiner, or from other runs.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Instant;
+
+use super::attempt::mismatch;
+use super::emitter::Sink;
+use super::reduce_input::Role;
+use super::{Emitter, ReduceInput, ReduceOperator, TaskContext};
+use crate::job::{Counter, Failure, ReducePhase};
+use crate::shuffle;
+use crate::sort::{self, Merger, Run, RunWriter, Segment, SortBuffer, SortedBuffer};
+
+/// A map hands over its runs as they are, which saves a pass, unless it has more than this. Each
+/// run costs every reducer a segment.
+const MAX_UNMERGED_RUNS: usize = 16;
+
+/// A run, and the buffer that it came from, for reuse.
+pub(super) type Spilled = (Run, Option<SortBuffer>);
+
+#[derive(Clone)]
+pub(super) struct Spiller {
+    task: TaskContext,
+    runs_started: Arc<AtomicU32>,
+}
+
+impl Spiller {
+    pub fn new(task: TaskContext) -> Spiller {
+        Spiller { task, runs_started: Arc::default() }
+    }
+
+    pub fn task(&self) -> &TaskContext {
+        &self.task
+    }
+
+    fn phase(&self) -> &ReducePhase {
+        self.task.plan().reduce.as_ref().expect("only a job with reducers sorts")
+    }
+
+    pub fn combiner(&self) -> Result<Option<Box<dyn ReduceOperator>>, Failure> {
+        let name = self.phase().combiner.as_deref();
+        name.map(|name| self.task.job.registry.reducer(name, &self.task)).transpose()
+    }
+
+    pub fn new_buffer(&self, bytes: usize) -> Result<SortBuffer, Failure> {
+        Ok(SortBuffer::new(bytes, self.phase().reducers, self.phase().order.clone())?)
+    }
+
+    fn start_run(&self, expected_bytes: usize) -> Result<RunWriter, Failure> {
+        let number = self.runs_started.fetch_add(1, Relaxed);
+        let store =
+            self.task.job.shuffle.create_store(self.task.attempt, number, expected_bytes)?;
+        Ok(RunWriter::new(store, self.phase().compress))
+    }
+
+    fn finish_run(&self, run: RunWriter) -> Result<Run, Failure> {
+        let run = run.finish()?;
+        let spilled = if run.store().is_in_memory() { 0 } else { run.records() };
+        self.task.reporter.count(Counter::SpilledRecords, spilled);
+        self.task.reporter.tick()?;
+        Ok(run)
+    }
+
+    pub fn spill(&self, buffer: SortBuffer) -> Result<Spilled, Failure> {
+        let started = Instant::now();
+        let sorted = buffer.sort();
+        let mut run = self.start_run(sorted.run_bytes())?;
+        if self.phase().combiner.is_some() {
+            run = self.combine(&sorted, run)?;
+        } else {
+            sorted.write_to(&mut run)?;
+        }
+        let run = self.finish_run(run)?;
+        self.task.reporter.update(|report| report.times.sort += started.elapsed());
+        Ok((run, sorted.recycle()))
+    }
+
+    /// As in Hadoop, what the combiner emits is neither sorted nor partitioned again.
+    fn combine(&self, sorted: &SortedBuffer, run: RunWriter) -> Result<RunWriter, Failure> {
+        let reporter = self.task.reporter.clone();
+        let mut out = Emitter::new(Sink::Run(run), Counter::CombineOutputRecords, reporter);
+        for (partition, records) in sorted.partitions() {
+            let (Some(mut combiner), Sink::Run(run)) = (self.combiner()?, out.sink()) else {
+                unreachable!("there is a combiner, and it writes a run");
+            };
+            run.start_partition(partition)?;
+            let types = &self.phase().types;
+            if let Some((role, emitted, mapped)) = mismatch(&combiner.output_types(types), types) {
+                return Err(Failure::bad_job(format!(
+                    "wrong {role} class: the combiner emits {emitted}, but the mapper {mapped}"
+                )));
+            }
+            let mut input = ReduceInput::new(records, Role::Combiner, &self.task, self.phase());
+            combiner.run(&mut input, &mut out)?;
+            input.finish()?;
+        }
+        let Sink::Run(run) = out.into_sink()? else { unreachable!("the sink is a run") };
+        Ok(run)
+    }
+
+    /// A record that is larger than the sort buffer is a run by itself.
+    pub fn spill_alone(&self, partition: u32, key: &[u8], value: &[u8]) -> Result<Run, Failure> {
+        let mut run = self.start_run(key.len() + value.len() + 64)?;
+        run.start_partition(partition)?;
+        run.push(key, value)?;
+        self.finish_run(run)
+    }
+
+    pub fn merge_if_many(&self, runs: Vec<Run>) -> Result<Vec<Run>, Failure> {
+        if runs.len() <= MAX_UNMERGED_RUNS {
+            return Ok(runs);
+        }
+        let started = Instant::now();
+        let mut merged = self.start_run(runs.iter().map(Run::bytes).sum::<u64>() as usize)?;
+        for partition in 0..self.phase().reducers {
+            let segments = runs.iter().filter_map(|run| run.segment(partition)).collect();
+            merged.start_partition(partition)?;
+            self.copy(self.merger(segments, self.task.job.task_memory)?, &mut merged)?;
+        }
+        self.task.reporter.update(|report| report.times.sort += started.elapsed());
+        Ok(vec![self.finish_run(merged)?])
+    }
+
+    /// Merges any number of segments within `memory`, in several passes if it must.
+    pub fn merger(&self, segments: Vec<Segment>, memory: usize) -> Result<Merger, Failure> {
+        let order = &self.phase().order;
+        let segments = sort::narrow(segments, memory, |group| {
+            let bytes: u64 = group.iter().map(|segment| segment.extent.len).sum();
+            let mut run = self.start_run(bytes as usize)?;
+            self.copy(Merger::new(group, order.clone()), &mut run)?;
+            Ok::<_, Failure>(self.finish_run(run)?.segment(0).expect("no segment is empty"))
+        })?;
+        Ok(Merger::new(segments, order.clone()))
+    }
+
+    fn copy(&self, mut records: Merger, run: &mut RunWriter) -> Result<(), Failure> {
+        let job = self.task.attempt.task.job;
+        let mut loaded = 0;
+        while records.advance().map_err(|error| shuffle::blame(job, error))? {
+            let (key, value) = records.record();
+            run.push(key, value)?;
+            if loaded != records.bytes_loaded() {
+                loaded = records.bytes_loaded();
+                self.task.reporter.tick()?;
+            }
+        }
+        Ok(())
+    }
+}
