@@ -61,7 +61,8 @@ impl Part {
             }
             OutputFormat::Tera => {
                 let mut file = PartFile::create(path.clone(), file_systems)?;
-                file.must_sync = conf.get_bool(FINAL_SYNC, true);
+                // On Hadoop's local file system, `hsync` does not reach the disk either.
+                file.must_sync = conf.get_bool(FINAL_SYNC, true) && !path.is_local();
                 Box::new(FlatWriter::new(file, Style::Raw, None)?)
             }
             OutputFormat::SequenceFile
