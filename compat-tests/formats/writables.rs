@@ -1,7 +1,7 @@
 //! `toString` and `hashCode` of random values of each standard Writable.
 
 use fastrand::Rng;
-use stampede::format::{WritableType, vint};
+use stampede::format::{WritableType, map_writable, vint};
 
 use crate::harness::Case;
 
@@ -50,4 +50,32 @@ fn text_and_hash_are_hadoops() {
     for ((question, ours), theirs) in questions.iter().zip(&answers).zip(hadoop.lines()) {
         assert_eq!(ours, theirs, "{question}");
     }
+}
+
+#[test]
+fn a_map_writable_prints_in_hadoops_order() {
+    let double = WritableType::Double.class_name();
+    let maps = [0u32, 1, 12, 13, 24, 25, 100].map(|len| {
+        // One extra class, then `Text` keys whose values are of that class or are empty maps.
+        let mut map =
+            [&[1, 1, 0, double.len() as u8], double.as_bytes(), &len.to_be_bytes()].concat();
+        for n in 0..len {
+            map.push(0x8c);
+            WritableType::Text.serialize(format!("key {}", n * 7919).as_bytes(), &mut map);
+            match n % 3 {
+                0 => map.extend([0x87, 0, 0, 0, 0, 0]),
+                _ => map.extend([&[1], &(n as f64).to_be_bytes()[..]].concat()),
+            }
+        }
+        map
+    });
+    let lines = maps.each_ref().map(|map| format!("{} {}", map_writable::CLASS, hex::encode(map)));
+    let case = Case::local().file("values", lines.join("\n"));
+    let hadoop = case.java("compat-tests/formats/Writables.java", "{dir}/values").ok().text();
+    let theirs = hadoop.lines().map(|line| hex::decode(line.split_once(' ').unwrap().1).unwrap());
+    let ours = maps.map(|map| {
+        let mut text = Vec::new();
+        map_writable::write_text(&map, &mut text).map(|()| text).unwrap()
+    });
+    assert_eq!(ours[..], theirs.collect::<Vec<_>>());
 }

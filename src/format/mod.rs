@@ -3,6 +3,7 @@
 mod codec;
 pub mod java;
 pub mod map_file;
+pub mod map_writable;
 mod record;
 pub mod sequence;
 pub mod typed_bytes;
