@@ -108,7 +108,7 @@ impl Client {
     }
 }
 
-fn sign<M: Mac + KeyInit>(secret: &[u8], message: &str) -> String {
+pub(super) fn sign<M: Mac + KeyInit>(secret: &[u8], message: &str) -> String {
     let mac = M::new_from_slice(secret).expect("an HMAC takes a key of any length");
     BASE64.encode(mac.chain_update(message).finalize().into_bytes())
 }

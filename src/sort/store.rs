@@ -1,8 +1,8 @@
 //! Bytes written once and read at random: in memory while a budget allows, else in a file.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -144,5 +144,8 @@ pub fn create_shared_with_group(path: &Path) -> io::Result<File> {
     if let Some(directory) = path.parent() {
         fs::create_dir_all(directory)?;
     }
-    OpenOptions::new().write(true).create_new(true).mode(0o640).open(path)
+    let file = OpenOptions::new().write(true).create_new(true).mode(0o640).open(path)?;
+    // A strict umask would have taken the group's bit away.
+    file.set_permissions(Permissions::from_mode(0o640))?;
+    Ok(file)
 }
