@@ -1,11 +1,15 @@
 //! What the tests and the benchmark need on disk: Hadoop and Python packages.
 
 use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
 use super::run::RunExt;
+
+pub const DUCKDB: &[&str] = &["duckdb==2.0.1"];
+pub const MRJOB: &[&str] = &["mrjob==0.7.4", "luigi==3.8.1", "setuptools==80.9.0"];
 
 /// A path in the checkout.
 pub fn checkout(path: &str) -> PathBuf {
@@ -54,7 +58,19 @@ pub fn cached(name: &str, fill: impl FnOnce(&Path)) -> PathBuf {
     dir
 }
 
-/// The interpreter of an environment that holds these pinned requirements, like `duckdb==1.4.1`.
+/// Compiles a Java file of the checkout, and returns the directory of its classes.
+pub fn compile(source: &str, class_path: &str) -> PathBuf {
+    let source = checkout(source);
+    let mut hasher = DefaultHasher::new();
+    fs::read(&source).unwrap().hash(&mut hasher);
+    cached(&format!("classes-{:016x}", hasher.finish()), |classes| {
+        let mut javac = Command::new("javac");
+        javac.args(["-proc:none", "-encoding", "UTF-8", "-cp", class_path, "-d"]);
+        javac.arg(classes).arg(&source).run().ok();
+    })
+}
+
+/// The interpreter of an environment that holds these pinned requirements.
 pub fn python(requirements: &[&str]) -> PathBuf {
     let name = format!("python-{}", requirements.join("-").replace("==", "-"));
     let dir = cached(&name, |dir| {

@@ -1,14 +1,13 @@
 //! The one JVM that runs Hadoop's commands and the tests' Java helpers; see CommandServer.java.
 
 use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::{Mutex, PoisonError};
 
-use super::install::{cached, checkout, examples_jar, hadoop_command, hadoop_home, streaming_jar};
-use super::run::{Run, RunExt};
+use super::install::{checkout, examples_jar, hadoop_command, hadoop_home, streaming_jar};
+use super::run::Run;
 
 /// FsShell insists on every resource that an earlier command declared, so absent ones are empty.
 const SITE_FILES: [&str; 7] = [
@@ -54,15 +53,8 @@ pub fn main_class(tool: &str, args: &[String]) -> Vec<String> {
 
 /// Compiles a Java file of the checkout against Hadoop, and returns the directory of its classes.
 pub fn compile(source: &str) -> PathBuf {
-    let source = checkout(source);
-    let mut hasher = DefaultHasher::new();
-    fs::read(&source).unwrap().hash(&mut hasher);
-    cached(&format!("classes-{:016x}", hasher.finish()), |classes| {
-        let class_path = format!("{}/lib/*:{}", hadoop_home().display(), streaming_jar().display());
-        let mut javac = Command::new("javac");
-        javac.args(["-proc:none", "-encoding", "UTF-8", "-cp", &class_path, "-d"]);
-        javac.arg(classes).arg(&source).run().ok();
-    })
+    let class_path = format!("{}/lib/*:{}", hadoop_home().display(), streaming_jar().display());
+    super::install::compile(source, &class_path)
 }
 
 struct Server {

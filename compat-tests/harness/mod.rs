@@ -21,5 +21,5 @@ mod tests;
 pub use case::{Case, Compared, Outcome, Words};
 pub use cluster::Cluster;
 pub use compare::Order;
-pub use install::{examples_jar, hadoop_home, python, streaming_jar};
+pub use install::{DUCKDB, MRJOB, checkout, examples_jar, hadoop_home, python, streaming_jar};
 pub use run::{Run, RunExt, wait_until};

@@ -1,0 +1,153 @@
+//! Seeded inputs.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use fastrand::Rng;
+
+use crate::install::{examples_jar, hadoop_command};
+use crate::run::RunExt;
+
+const SEED: u64 = 2004;
+const VOCABULARY: usize = 1_000_000;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Shape {
+    /// Twelve words a line, Zipf-distributed over a million words.
+    Words,
+    /// Lines of 100 bytes: a random key of ten, a tab and a random value.
+    Lines,
+    /// The same with values of 100 KB.
+    LongLines,
+    /// A user, a time that no other line has, and a value.
+    Events,
+    /// The output of Hadoop's TeraGen.
+    Tera,
+    /// `Lines` and `LongLines` as uncompressed SequenceFiles of Text, written by Hadoop.
+    SmallRecords,
+    LargeRecords,
+}
+
+/// The directory under `root` that holds so many bytes of `shape`, generated if it is missing.
+pub fn generate(root: &Path, shape: Shape, bytes: u64) -> Result<PathBuf> {
+    let dir = root.join(format!("{shape:?}-{bytes}").to_lowercase());
+    if dir.exists() {
+        return Ok(dir);
+    }
+    eprintln!("generating {}", dir.display());
+    let scratch = tempfile::tempdir_in(root)?;
+    let out = scratch.path().join("out");
+    match shape {
+        Shape::Words => write_lines(&out, bytes, zipf_words())?,
+        Shape::Lines => write_lines(&out, bytes, keyed_value(88))?,
+        Shape::LongLines => write_lines(&out, bytes, keyed_value(100_000))?,
+        Shape::Events => write_lines(&out, bytes, events())?,
+        Shape::Tera => {
+            let mut teragen = hadoop_command("hadoop");
+            teragen.arg("jar").arg(examples_jar()).arg("teragen");
+            teragen.arg((bytes / 100).to_string()).arg(&out).run().ok();
+        }
+        Shape::SmallRecords => to_records(&generate(scratch.path(), Shape::Lines, bytes)?, &out),
+        Shape::LargeRecords => {
+            to_records(&generate(scratch.path(), Shape::LongLines, bytes)?, &out)
+        }
+    }
+    // Without Hadoop's checksum files, which only Hadoop would spend time on.
+    let clean = scratch.path().join("clean");
+    fs::create_dir(&clean)?;
+    for file in files(&out)? {
+        fs::rename(&file, clean.join(file.strip_prefix(&out)?))?;
+    }
+    fs::rename(clean, &dir)?;
+    Ok(dir)
+}
+
+/// The files in `dir` that are not hidden, by name.
+pub fn files(dir: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(dir)? {
+        let entry = entry?;
+        if !entry.file_name().to_string_lossy().starts_with(['.', '_']) {
+            files.push(entry.path());
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+fn write_lines(dir: &Path, bytes: u64, mut fill: impl FnMut(&mut Rng, &mut Vec<u8>)) -> Result<()> {
+    fs::create_dir(dir)?;
+    let mut file = BufWriter::with_capacity(1 << 20, File::create(dir.join("part-00000"))?);
+    let (mut rng, mut line, mut written) = (Rng::with_seed(SEED), Vec::new(), 0);
+    while written < bytes {
+        line.clear();
+        fill(&mut rng, &mut line);
+        line.push(b'\n');
+        file.write_all(&line)?;
+        written += line.len() as u64;
+    }
+    Ok(file.flush()?)
+}
+
+fn zipf_words() -> impl FnMut(&mut Rng, &mut Vec<u8>) {
+    let mut rng = Rng::with_seed(SEED);
+    let (mut words, mut seen) = (Vec::new(), HashSet::new());
+    while words.len() < VOCABULARY {
+        // As in prose, rarer words are longer, and a few are much longer.
+        let extra = if rng.u8(..16) == 0 { rng.u32(..16) } else { rng.u32(..4) };
+        let length = 2 + (words.len() + 1).ilog10() + extra;
+        let word: String = (0..length).map(|_| rng.lowercase()).collect();
+        if seen.insert(word.clone()) {
+            words.push(word);
+        }
+    }
+    move |rng, line| {
+        for _ in 0..12 {
+            line.extend(words[zipf_rank(rng) - 1].as_bytes());
+            line.push(b' ');
+        }
+        line.pop();
+    }
+}
+
+/// Draws k with a probability in proportion to 1/k, by rejection from a log-uniform draw.
+fn zipf_rank(rng: &mut Rng) -> usize {
+    loop {
+        let rank = (rng.f64() * (VOCABULARY as f64 + 1.0).ln()).exp().floor();
+        if rng.f64() * rank * rank.recip().ln_1p() <= std::f64::consts::LN_2 {
+            return (rank as usize).min(VOCABULARY);
+        }
+    }
+}
+
+fn random_text(rng: &mut Rng, length: usize, line: &mut Vec<u8>) {
+    line.extend((0..length).map(|_| rng.alphanumeric() as u8));
+}
+
+fn keyed_value(length: usize) -> impl FnMut(&mut Rng, &mut Vec<u8>) {
+    move |rng, line| {
+        random_text(rng, 10, line);
+        line.push(b'\t');
+        random_text(rng, length, line);
+    }
+}
+
+fn events() -> impl FnMut(&mut Rng, &mut Vec<u8>) {
+    let mut time = 0u32;
+    move |rng, line| {
+        // An odd step visits every number once.
+        time = time.wrapping_add(2_654_435_761);
+        line.extend(format!("user{}\t{time}\t", rng.u32(..100_000)).bytes());
+        random_text(rng, 30, line);
+    }
+}
+
+fn to_records(lines: &Path, out: &Path) {
+    let options = "streaming -D fs.local.block.size=134217728 -mapper cat -numReduceTasks 0 \
+                   -outputformat org.apache.hadoop.mapred.SequenceFileOutputFormat";
+    let mut job = hadoop_command("hadoop");
+    job.args(options.split(' ')).arg("-input").arg(lines).arg("-output").arg(out).run().ok();
+}

@@ -1,0 +1,244 @@
+//! One engine's run of one job: its tuning, its command and its output.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::cluster::Cluster;
+use crate::data::{Shape, files};
+use crate::digest::{Digest, Records};
+use crate::install::{self, checkout, hadoop_command, hadoop_home, python};
+use crate::jobs::{Engine, Job, Output, TSV};
+use crate::measure::{Cost, measure};
+use crate::run::RunExt;
+
+const SPARK: &[&str] = &["pyspark==4.3.0"];
+const HDFS_INPUT: &str = "/bench/in";
+const HDFS_OUTPUT: &str = "/bench/out";
+
+/// Both engines get these. Neither syncs its output to disk.
+const SHARED_SETTINGS: [&str; 3] = [
+    "mapreduce.job.reduces=2",
+    "fs.local.block.size=134217728",
+    "mapreduce.terasort.final.sync=false",
+];
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// A job with its input in place.
+pub struct Stage<'a> {
+    pub job: &'a Job,
+    pub input: PathBuf,
+    pub cluster: Option<&'a Cluster>,
+    pub stampede: &'a Path,
+}
+
+pub struct Trial {
+    pub cost: Cost,
+    /// The CPU time of the job's scripts, if they were timed.
+    pub script_cpu: Option<f64>,
+    pub digest: Digest,
+}
+
+impl Stage<'_> {
+    /// Puts the input into HDFS, in place of the last job's.
+    pub fn upload(&self) {
+        if self.cluster.is_some() {
+            self.fs(&["-rm", "-r", "-f", "/bench"]);
+            self.fs(&["-mkdir", "/bench"]);
+            self.fs(&["-put", &self.input.to_string_lossy(), HDFS_INPUT]);
+        }
+    }
+
+    pub fn records(&self) -> Records {
+        if matches!(self.job.shape, Shape::Tera) { Records::Rows } else { Records::Lines }
+    }
+
+    pub fn run(&self, engine: Engine, output: Output, command: &str) -> Result<Trial> {
+        let scratch = tempfile::tempdir_in(self.input.parent().context("an input has a parent")?)?;
+        let (dir, out) = (scratch.path(), scratch.path().join("out"));
+        // MapReduce insists on making its own output directory.
+        if !command.contains(" jar ") && self.cluster.is_none() {
+            fs::create_dir(&out)?;
+        }
+        let words = self.words(engine, command, dir)?;
+        let mut env = vec![("TMPDIR", dir.display().to_string())];
+        match self.cluster {
+            Some(cluster) => {
+                env.push(("HADOOP_CONF_DIR", cluster.conf_dir().display().to_string()))
+            }
+            None if engine == Engine::Hadoop => env.push(("HADOOP_OPTS", local_jvm_options())),
+            None if engine == Engine::Spark => env.extend(spark_environment()),
+            None => {}
+        }
+        // A warm cache, and no earlier run's writes still on their way to disk.
+        for file in files(&self.input)?.iter().filter(|_| self.cluster.is_none()) {
+            std::io::copy(&mut fs::File::open(file)?, &mut std::io::sink())?;
+        }
+        rustix::fs::sync();
+        let cost = measure(&words, &env, dir)?;
+
+        if self.cluster.is_some() {
+            self.fs(&["-get", HDFS_OUTPUT, &out.to_string_lossy()]);
+            self.fs(&["-rm", "-r", HDFS_OUTPUT]);
+        }
+        let digest = Digest::of(&as_records(output, dir)?, self.records())?;
+        let script_cpu = fs::read_to_string(dir.join("script-times"))
+            .ok()
+            .map(|times| times.split([',', '\n']).flat_map(str::parse::<f64>).sum());
+        Ok(Trial { cost, script_cpu, digest })
+    }
+
+    fn fs(&self, args: &[&str]) {
+        let conf = self.cluster.map(|cluster| ("HADOOP_CONF_DIR", cluster.conf_dir()));
+        hadoop_command("hadoop").envs(conf).arg("fs").args(args).run().ok();
+    }
+
+    fn words(&self, engine: Engine, command: &str, dir: &Path) -> Result<Vec<String>> {
+        let text = |path: &Path| path.display().to_string();
+        let stock = hadoop_home().join("bin/hadoop");
+        let (input, output) = match self.cluster {
+            Some(_) => (HDFS_INPUT.into(), HDFS_OUTPUT.into()),
+            None => (text(&self.input), text(&dir.join("out"))),
+        };
+        let mut values = vec![
+            ("{in}", input),
+            ("{out}", output),
+            ("{hadoop}", text(if engine == Engine::Stampede { self.stampede } else { &stock })),
+            ("{timed}", format!("time -a -f %U,%S -o {}/script-times", dir.display())),
+            ("{cores}", cores().to_string()),
+            ("{checkout}", text(&checkout(""))),
+            ("{streaming.jar}", text(&install::streaming_jar())),
+            ("{examples.jar}", text(&install::examples_jar())),
+        ];
+        if command.contains("{mrjob}") {
+            values.push(("{mrjob}", text(&python(install::MRJOB))));
+        }
+        let mut words = match engine {
+            Engine::Duckdb => duckdb(),
+            Engine::Spark => spark(),
+            _ => Vec::new(),
+        };
+        for word in shlex::split(command).context("an unclosed quote")? {
+            if word == "{settings}" {
+                words.extend(
+                    self.settings(engine, dir).into_iter().flat_map(|it| ["-D".into(), it]),
+                );
+            } else {
+                words.push(
+                    values.iter().fold(word, |word, (name, value)| word.replace(name, value)),
+                );
+            }
+        }
+        Ok(words)
+    }
+
+    /// Stock Hadoop is tuned as an expert would tune it; stampede is not tuned.
+    fn settings(&self, engine: Engine, dir: &Path) -> Vec<String> {
+        let mut settings = SHARED_SETTINGS.map(String::from).to_vec();
+        if engine == Engine::Stampede {
+            return settings;
+        }
+        settings.extend([
+            format!("mapreduce.task.io.sort.mb={}", self.job.sort_mb),
+            "mapreduce.map.sort.spill.percent=0.99".into(),
+            "mapreduce.task.io.sort.factor=100".into(),
+            "io.file.buffer.size=131072".into(),
+            "mapreduce.client.completion.pollinterval=50".into(),
+            "mapreduce.client.progressmonitor.pollinterval=50".into(),
+        ]);
+        if self.cluster.is_none() {
+            settings.extend([
+                format!("mapreduce.local.map.tasks.maximum={}", cores()),
+                format!("mapreduce.local.reduce.tasks.maximum={}", cores()),
+                // Each reducer would otherwise count on the whole shared heap.
+                format!("mapreduce.reduce.memory.totalbytes={}", 2u64 << 30),
+                "mapreduce.reduce.shuffle.merge.percent=0.95".into(),
+                "mapreduce.reduce.input.buffer.percent=0.7".into(),
+                format!("hadoop.tmp.dir={}", dir.display()),
+            ]);
+        } else {
+            // With every core busy, a second attempt only slows the first.
+            settings.extend(
+                ["map", "reduce"].map(|task| format!("mapreduce.{task}.speculative=false")),
+            );
+            if self.job.sort_mb > 500 {
+                // Only one such container fits a node, so an early reducer would displace a map.
+                settings.push("mapreduce.map.memory.mb=1280".into());
+                settings.push("mapreduce.job.reduce.slowstart.completedmaps=1".into());
+            }
+        }
+        if engine == Engine::HadoopUber {
+            // An uber task allows no more.
+            settings.push("mapreduce.job.reduces=1".into());
+            settings.push("mapreduce.job.ubertask.enable=true".into());
+        }
+        settings
+    }
+}
+
+fn local_jvm_options() -> String {
+    format!("-XX:+UseParallelGC -Xms{0}g -Xmx{0}g", 4 + cores())
+}
+
+/// The command that runs its one argument as a query.
+fn duckdb() -> Vec<String> {
+    let python = python(install::DUCKDB).display().to_string();
+    vec![python, "-c".into(), "import duckdb, sys; duckdb.execute(sys.argv[1])".into()]
+}
+
+/// The command that converts its first argument to Parquet in its second.
+fn spark() -> Vec<String> {
+    let mut find = Command::new(python(SPARK));
+    let home =
+        find.args(["-c", "import pyspark; print(pyspark.__path__[0], end='')"]).run().ok().text();
+    let classes = install::compile(
+        "benches/side-by-side/scripts/SparkToParquet.java",
+        &format!("{home}/jars/*"),
+    );
+    let submit = format!(
+        "--master local[{}] --driver-memory 4g --conf spark.ui.enabled=false \
+         --conf spark.hadoop.fs.local.block.size=134217728 --conf spark.buffer.size=131072 \
+         --class SparkToParquet --driver-class-path",
+        cores()
+    );
+    let mut words = vec![format!("{home}/bin/spark-submit")];
+    words.extend(submit.split(' ').map(String::from));
+    words.extend([classes.display().to_string(), "spark-internal".into()]);
+    words
+}
+
+fn spark_environment() -> [(&'static str, String); 3] {
+    [
+        ("PYSPARK_DRIVER_PYTHON", python(SPARK).display().to_string()),
+        ("SPARK_LOCAL_IP", "127.0.0.1".into()),
+        (
+            "SPARK_SUBMIT_OPTS",
+            format!("-Djdk.net.hosts.file={}/etc/hosts", hadoop_home().display()),
+        ),
+    ]
+}
+
+/// The directory whose files hold the output of the run in `dir` as plain records.
+fn as_records(output: Output, dir: &Path) -> Result<PathBuf> {
+    let plain = dir.join("plain");
+    fs::create_dir(&plain)?;
+    match output {
+        Output::Parts | Output::Sorted => return Ok(dir.join("out")),
+        Output::Printed => fs::rename(dir.join("stdout"), plain.join("part"))?,
+        Output::Mentions(text) => {
+            let printed = fs::read_to_string(dir.join("stdout"))?;
+            ensure!(printed.contains(text), "no {text} in the output:\n{printed}");
+        }
+        Output::Parquet => {
+            let (words, query) =
+                (duckdb(), format!("COPY (FROM 'out/**/*.parquet') TO 'plain/part' {TSV}"));
+            Command::new(&words[0]).args(&words[1..]).arg(query).current_dir(dir).run().ok();
+        }
+    }
+    Ok(plain)
+}
