@@ -34,7 +34,7 @@ pub enum Error {
 }
 
 /// Where a setting's value came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Origin {
     /// Hadoop's own default.
     Default,
@@ -147,6 +147,11 @@ impl Conf {
         self.site_dir.as_deref()
     }
 
+    /// The defaults and the site files alone, if these settings came from [`Conf::load`].
+    pub fn site(&self) -> Option<&Conf> {
+        self.site.as_deref()
+    }
+
     /// Sets `key` for the job. A `final` value is overridden only until [`Conf::as_submitted`].
     pub fn set(&mut self, key: &str, value: impl ToString) {
         let setting = Setting { value: value.to_string(), origin: Origin::Job };
@@ -242,6 +247,18 @@ impl Conf {
         self.iter_raw().map(|(key, raw)| (key, self.expand_or_keep(raw)))
     }
 
+    /// Every setting as it was written, for showing to people: secrets are hidden, and so is a
+    /// value that holds one as `NAME=secret`, as a list of environment variables may.
+    pub fn iter_public(&self) -> impl Iterator<Item = (&str, &str)> {
+        let redacted = self.get_list("mapreduce.job.redacted-properties");
+        self.iter_raw().map(move |(key, value)| {
+            let hidden = is_secret(key)
+                || redacted.iter().any(|name| name == key)
+                || value.rsplit_once('=').is_some_and(|(names, _)| is_secret(names));
+            (key, if hidden { "<hidden>" } else { value })
+        })
+    }
+
     /// Every setting as it was written, in key order.
     pub fn iter_raw(&self) -> impl Iterator<Item = (&str, &str)> {
         self.settings.iter().map(|(key, setting)| (key.as_str(), setting.value.as_str()))
@@ -272,7 +289,7 @@ impl<K: AsRef<str>, V: ToString> FromIterator<(K, V)> for Conf {
 
 /// Whether a setting's name suggests a password or key, whose value must stay out of messages.
 pub fn is_secret(key: &str) -> bool {
-    let key = key.to_ascii_lowercase();
+    let key = key.to_ascii_lowercase().replace(['_', '-'], ".");
     let words =
         ["secret", "password", "passwd", "credential", "token", "account.key", "access.key"];
     words.iter().any(|word| key.contains(word))

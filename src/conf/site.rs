@@ -47,7 +47,7 @@ pub fn user_name() -> String {
 
 fn login_name() -> String {
     // Java says the same of a user id that has no name.
-    env::var("USER").unwrap_or_else(|_| "?".to_owned())
+    whoami::username().unwrap_or_else(|_| "?".to_owned())
 }
 
 fn path_variable(name: &str) -> Option<PathBuf> {
