@@ -82,6 +82,11 @@ impl Job {
         }
     }
 
+    /// Whether the job measures the cost of starting, rather than that of its data.
+    pub fn is_tiny(&self) -> bool {
+        self.bytes <= 1000
+    }
+
     fn on(mut self, engines: &[Engine], output: Output, command: &str) -> Job {
         self.commands.extend(engines.iter().map(|&engine| (engine, output, command.to_owned())));
         self

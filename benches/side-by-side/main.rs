@@ -108,7 +108,7 @@ fn start_cluster() -> Cluster {
 
 impl Options {
     fn size(&self, job: &Job) -> u64 {
-        if job.bytes > 1000 { (job.bytes as f64 * self.scale) as u64 } else { job.bytes }
+        if job.is_tiny() { job.bytes } else { (job.bytes as f64 * self.scale) as u64 }
     }
 
     fn input(&self, data: &Path, job: &Job) -> Result<PathBuf> {

@@ -166,6 +166,14 @@ impl Stage<'_> {
             settings.extend(
                 ["map", "reduce"].map(|task| format!("mapreduce.{task}.speculative=false")),
             );
+            // A JVM that has little to do starts sooner without the optimising compiler.
+            let quick = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
+            settings.push(format!("yarn.app.mapreduce.am.command-opts=-Xmx768m {quick}"));
+            if self.job.is_tiny() {
+                settings.extend(
+                    ["map", "reduce"].map(|task| format!("mapreduce.{task}.java.opts={quick}")),
+                );
+            }
             if self.job.sort_mb > 500 {
                 // Only one such container fits a node, so an early reducer would displace a map.
                 settings.push("mapreduce.map.memory.mb=1280".into());
