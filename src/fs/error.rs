@@ -71,6 +71,14 @@ impl Error {
         Self::new(ErrorKind::NotFound, path, "No such file or directory")
     }
 
+    pub(super) fn across_file_systems(from: impl fmt::Display, to: impl fmt::Display) -> Self {
+        Self::new(
+            ErrorKind::Invalid,
+            from,
+            format!("cannot be renamed to {to}, on another file system"),
+        )
+    }
+
     /// Types an I/O error. One that came out of a [`FileReader`](super::FileReader) or a
     /// [`FileWriter`](super::FileWriter) gets its own kind and path back.
     pub fn from_io(path: impl fmt::Display, error: io::Error) -> Self {

@@ -1,8 +1,8 @@
 //! Local files, as Hadoop's `LocalFileSystem` shows them.
 //!
 //! Hadoop keeps a hidden `.<name>.crc` beside each file that it writes, and fails to read a file
-//! whose checksums are stale. We write none, but hide them, move them and remove them with their
-//! files.
+//! whose checksums are stale. We write none, but check them, hide them, and move and remove them
+//! with their files.
 
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
@@ -12,6 +12,8 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsE
 use rustix::fs::{CWD, RenameFlags};
 use rustix::io::Errno;
 
+use super::crc_file::{CheckedReader, CrcFile, checksum_path};
+use super::cursor;
 use super::error::optional;
 use super::{
     BlockLocation, CreateOptions, Error, ErrorKind, FileReader, FileStatus, FileSystem, FileWriter,
@@ -85,6 +87,12 @@ impl FileSystem for LocalFileSystem {
         if metadata.is_dir() {
             return Err(Error::new(ErrorKind::IsADirectory, path, "Is a directory"));
         }
+        if let Some(crc) = CrcFile::of(path) {
+            return Ok(cursor::open(
+                CheckedReader::new(file, path.clone(), crc, metadata.len()),
+                range,
+            ));
+        }
         if range.start > 0 {
             file.seek(SeekFrom::Start(range.start)).map_err(at(path))?;
         }
@@ -115,6 +123,9 @@ impl FileSystem for LocalFileSystem {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> Result<()> {
+        if !from.same_file_system(to) {
+            return Err(Error::across_file_systems(from, to));
+        }
         let (old, new) = (from.path(), to.path());
         let renamed = match rustix::fs::renameat_with(CWD, old, CWD, new, RenameFlags::NOREPLACE) {
             // NFS and some FUSE file systems lack the flag.
@@ -158,10 +169,6 @@ impl FileSystem for LocalFileSystem {
     fn set_replication(&self, path: &Path, _: u16) -> Result<()> {
         self.status(path).map(drop)
     }
-}
-
-fn checksum_path(path: &Path) -> Path {
-    path.join(format!("../.{}.crc", path.name()))
 }
 
 fn remove_checksums(path: &Path) -> Result<()> {

@@ -14,8 +14,12 @@
 //! # Ok::<(), fs::Error>(())
 //! ```
 
+mod checksum;
+mod crc_file;
+mod cursor;
 mod error;
 mod glob;
+mod hdfs;
 mod local;
 mod parallel;
 mod path;
@@ -31,6 +35,8 @@ pub use glob::glob;
 pub use parallel::in_parallel;
 pub use path::{Parts, Path};
 pub use registry::FileSystems;
+
+use crate::rpc::Token;
 
 /// A store of files. Every call blocks, and may be made from any thread.
 pub trait FileSystem: Send + Sync {
@@ -75,6 +81,38 @@ pub trait FileSystem: Send + Sync {
     /// Sets how many copies of a file are kept, where the store keeps copies.
     fn set_replication(&self, path: &Path, replication: u16) -> Result<()>;
 
+    /// Adds up all that is at and below `path`.
+    fn usage(&self, path: &Path) -> Result<Usage> {
+        let (mut usage, mut pending) = (Usage::default(), vec![self.status(path)?]);
+        while let Some(status) = pending.pop() {
+            if status.is_dir {
+                usage.directories += 1;
+                pending.extend(self.list(&status.path)?);
+            } else {
+                usage.files += 1;
+                usage.len += status.len;
+                usage.space += status.len * u64::from(status.replication);
+            }
+        }
+        Ok(usage)
+    }
+
+    /// Fails with `Unsupported` if files at `path`, which need not exist yet, could not be read
+    /// or written: in an HDFS encryption zone.
+    fn check_supported(&self, _path: &Path) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether the store itself says that what users remove belongs in a trash.
+    fn has_trash(&self, _path: &Path) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// A token with which containers can act as this user, if the store needs one.
+    fn delegation_token(&self, _path: &Path, _renewer: &str) -> Result<Option<Token>> {
+        Ok(None)
+    }
+
     /// Creates a directory and its missing parents, with the default permission.
     fn mkdirs(&self, path: &Path) -> Result<()> {
         self.mkdirs_with_permission(path, 0o777)
@@ -118,7 +156,7 @@ pub trait FileReader: Read + Seek + Send {
     fn file_len(&self) -> u64;
 }
 
-/// A file being written. It buffers small writes and passes large ones on without copying.
+/// A file being written. It buffers small writes itself.
 ///
 /// Only [`close`](Self::close) makes the file whole: dropping a writer may lose its last bytes.
 /// Its I/O errors carry an [`Error`], which [`Error::from_io`] gives back.
@@ -172,6 +210,19 @@ pub struct FileStatus {
     pub owner: String,
     /// The group's name; for local files, the numeric id.
     pub group: String,
+}
+
+/// The size of a tree.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// The bytes in its files.
+    pub len: u64,
+    /// The bytes in all their copies.
+    pub space: u64,
+    /// How many files it has.
+    pub files: u64,
+    /// How many directories, its root included.
+    pub directories: u64,
 }
 
 /// A directory entry with its blocks.

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::hdfs::Hdfs;
 use super::local::LocalFileSystem;
 use super::path::LOCAL_SCHEME;
 use super::{Error, ErrorKind, FileSystem, Parts, Path, Result};
@@ -19,7 +20,6 @@ const UMASK: &str = "fs.permissions.umask-mode";
 pub struct FileSystems {
     conf: Conf,
     user: Arc<str>,
-    #[allow(dead_code)]
     patience: Patience,
     /// Keyed by root.
     opened: Arc<Mutex<HashMap<Path, Arc<dyn FileSystem>>>>,
@@ -88,11 +88,12 @@ impl FileSystems {
         Ok(Path::new(scheme, if inherits { root.authority() } else { parts.authority }, parts.path))
     }
 
-    fn working_dir(&self, root: &Path) -> Result<Path> {
-        if root.is_local() {
+    /// Where relative paths start on the file system of `path`.
+    pub fn working_dir(&self, path: &Path) -> Result<Path> {
+        if path.is_local() {
             return std::env::current_dir().map(Path::local).map_err(|e| Error::from_io(".", e));
         }
-        Ok(root.with_path(&self.conf.get_or("dfs.user.home.dir.prefix", "/user")).join(&self.user))
+        Ok(path.with_path(&self.conf.get_or("dfs.user.home.dir.prefix", "/user")).join(&self.user))
     }
 
     /// The file system that holds `path`; `Unsupported` for a scheme that we do not implement.
@@ -121,6 +122,7 @@ impl FileSystems {
                 let block_size = block_size.map_err(|error| invalid(error.to_string()))?;
                 Ok(Arc::new(LocalFileSystem { block_size, umask }))
             }
+            "hdfs" => Ok(Arc::new(Hdfs::new(&self.conf, path, &self.user, umask, self.patience)?)),
             other => {
                 let cause = format!("the `{other}` file system is not supported");
                 Err(Error::new(ErrorKind::Unsupported, path, cause))

@@ -66,6 +66,14 @@ impl Settings {
         let user = user.filter(|_| !is_secure).map(str::to_owned);
         Ok(Self { native: Arc::new(native), user, sasl_mechanism })
     }
+
+    pub fn values(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.native.iter()
+    }
+
+    pub fn user(&self) -> Option<&str> {
+        self.user.as_deref()
+    }
 }
 
 /// One of Hadoop's RPC interfaces.
