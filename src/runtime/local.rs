@@ -1,0 +1,206 @@
+//! Runs a job on threads of this process.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+use std::{env, fs, thread};
+
+use crossbeam_channel::Sender;
+use futures::future::select;
+
+use super::client_log::{ClientLog, Notice};
+use super::coordinator::{Coordinator, Fleet, Input, conclude};
+use super::executor::{Executor, MapNews, Order};
+use super::work_dirs::{WorkDirs, at};
+use super::{Cancel, Report, RunOptions, side_files};
+use crate::conf::{Conf, Origin};
+use crate::fs::FileSystems;
+use crate::job::{Failure, FailureKind, Job, JobId};
+use crate::operator::starts_children;
+use crate::output::{Committer, FileCommitter};
+use crate::schedule::{Event, Policy, Topology, WorkerId};
+use crate::shuffle::Shuffle;
+use crate::task::{JobContext, MemoryPlan, Registry};
+
+pub(super) fn run(
+    job: Job,
+    registry: &Registry,
+    file_systems: &FileSystems,
+    options: RunOptions,
+) -> Result<Report, Failure> {
+    let started = Instant::now();
+    let (plan, conf) = (&job.plan, &job.plan.conf);
+    let id = JobId { local: true, stamp: fastrand::u64(1..1 << 31), number: 1 };
+    let policy = policy(conf)?;
+    let maps = job.splits.len() as u32;
+    let busiest = (maps.min(policy.maps.running_limit))
+        .max(plan.reducers().min(policy.reduces.running_limit));
+    let memory = MemoryPlan::new(plan, memory_budget(conf)?, busiest.max(1) as usize)?;
+
+    let mut coordinator = Coordinator::new(id, &job, policy, Topology::default())?;
+    if let Some((kind, index)) = options.only {
+        coordinator.scheduler.run_only(id.task(kind, index))?;
+    }
+    let scratch = scratch_dir(conf)?;
+    let work_dirs = Arc::new(work_dirs(&job, file_systems, scratch.path(), memory.slots)?);
+    let committer = Arc::new(FileCommitter::new(plan.output.dir.clone(), 0, conf, file_systems)?);
+    let context = JobContext {
+        plan: Arc::new(plan.clone()),
+        maps,
+        registry: registry.clone(),
+        file_systems: file_systems.clone(),
+        committer: committer.clone(),
+        shuffle: Shuffle::local(scratch.path().to_owned(), memory.run_cache),
+        task_memory: memory.task_memory,
+    };
+    committer.setup_job()?;
+
+    let mut log = ClientLog::start(id, options.observer);
+    log.running(false);
+    let (post, inbox) = crossbeam_channel::unbounded();
+    let updates = post.clone();
+    let executor = Executor::start(context, work_dirs.clone(), move |update| {
+        let _ = updates.send(Input::Update(update));
+    });
+    let mut fleet = ThisProcess { executor, log, post: post.clone() };
+    let (host, slots) = ("localhost".to_owned(), memory.slots as u32);
+    fleet.post(Event::WorkerJoined { worker: WorkerId(0), host, slots });
+    let mut report = with_cancel(&options.cancel, post.clone(), || {
+        coordinator.run(&mut fleet, &*committer, (post, inbox))
+    });
+    if let Err(failure) = work_dirs.close() {
+        tracing::warn!("{failure}");
+    }
+    report.outcome = conclude(report.outcome, &*committer);
+    report.elapsed = started.elapsed();
+    fleet.log.finish(&report);
+    Ok(report)
+}
+
+/// The one worker of a local job.
+struct ThisProcess {
+    executor: Executor,
+    log: ClientLog,
+    post: Sender<Input>,
+}
+
+impl ThisProcess {
+    fn post(&self, event: Event) {
+        let _ = self.post.send(Input::Event(event));
+    }
+}
+
+impl Fleet for ThisProcess {
+    fn order(&mut self, _: WorkerId, order: Order) {
+        self.executor.obey(order);
+    }
+
+    fn announce(&mut self, news: MapNews) {
+        self.executor.obey(Order::Learn(vec![news]));
+    }
+
+    fn release(&mut self, _: WorkerId) {
+        let cause = "an attempt hangs and does not stop when it is killed";
+        self.post(Event::Abort(Failure::new(FailureKind::TimedOut, cause)));
+    }
+
+    fn notify(&mut self, notice: Notice) {
+        self.log.notice(notice);
+    }
+}
+
+/// Runs `work`, and meanwhile passes a cancellation on to the coordinator.
+fn with_cancel<T>(cancel: &Cancel, post: Sender<Input>, work: impl FnOnce() -> T) -> T {
+    thread::scope(|scope| {
+        let (_working, ended) = futures::channel::oneshot::channel::<()>();
+        scope.spawn(move || {
+            futures::executor::block_on(select(Box::pin(cancel.cancelled()), ended));
+            let _ = post.send(Input::Event(Event::Abort(Failure::killed())));
+        });
+        work()
+    })
+}
+
+/// As in Hadoop's local mode, a task has one attempt and no timeout, unless the job asks.
+fn policy(conf: &Conf) -> Result<Policy, Failure> {
+    let cores = thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+    let mut policy = Policy::from_conf(conf)?;
+    for (phase, name) in [(&mut policy.maps, "map"), (&mut policy.reduces, "reduce")] {
+        let key = format!("mapreduce.local.{name}.tasks.maximum");
+        let limit = if is_chosen(conf, &key) { conf.get_int(&key, cores)? } else { cores };
+        if limit == 0 {
+            return Err(Failure::bad_job(format!("{key} must be at least 1")));
+        }
+        phase.running_limit = phase.running_limit.min(limit);
+        phase.speculate = false;
+        if !is_chosen(conf, &format!("mapreduce.{name}.maxattempts")) {
+            phase.max_attempts = 1;
+        }
+    }
+    let task_timeout = policy.task_timeout.filter(|_| is_chosen(conf, "mapreduce.task.timeout"));
+    // With nothing to fetch, a reducer that started early would only keep a core from the maps.
+    Ok(Policy {
+        slow_start: 1.0,
+        failures_per_host: None,
+        idle_limit: None,
+        task_timeout,
+        ..policy
+    })
+}
+
+fn is_chosen(conf: &Conf, key: &str) -> bool {
+    conf.origin(key).is_some_and(|origin| origin != Origin::Default)
+}
+
+/// `stampede.memory.mb`, or else half of what this process may use.
+fn memory_budget(conf: &Conf) -> Result<usize, Failure> {
+    let half = (usable_memory() >> 21).try_into().unwrap_or(u32::MAX);
+    Ok((conf.get_int::<u32>("stampede.memory.mb", half)? as usize) << 20)
+}
+
+/// The machine's memory, or the lowest limit of the cgroups that we are in.
+fn usable_memory() -> u64 {
+    let machine = rustix::system::sysinfo();
+    let mut least = machine.totalram as u64 * u64::from(machine.mem_unit);
+    for line in fs::read_to_string("/proc/self/cgroup").unwrap_or_default().lines() {
+        let (mount, file, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+            [_, "", group] => ("", "memory.max", group),
+            [_, "memory", group] => ("/memory", "memory.limit_in_bytes", group),
+            _ => continue,
+        };
+        for group in Path::new(group).ancestors() {
+            let text =
+                fs::read_to_string(format!("/sys/fs/cgroup{mount}{}/{file}", group.display()));
+            least = least.min(text.ok().and_then(|text| text.trim().parse().ok()).unwrap_or(least));
+        }
+    }
+    least
+}
+
+/// A private directory for spills and slots: where Hadoop's would be if that was chosen.
+fn scratch_dir(conf: &Conf) -> Result<tempfile::TempDir, Failure> {
+    let key = ["mapreduce.cluster.local.dir", "hadoop.tmp.dir"];
+    let chosen = key.iter().find(|key| is_chosen(conf, key));
+    let parent = chosen.and_then(|key| conf.get_list(key).into_iter().next());
+    let parent = parent
+        .map_or_else(env::temp_dir, |dir| PathBuf::from(dir.strip_prefix("file:").unwrap_or(&dir)));
+    fs::create_dir_all(&parent).map_err(at(&parent))?;
+    let mut builder = tempfile::Builder::new();
+    builder.prefix("stampede-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.tempdir_in(&parent).map_err(at(&parent))
+}
+
+fn work_dirs(
+    job: &Job,
+    file_systems: &FileSystems,
+    scratch: &Path,
+    slots: usize,
+) -> Result<WorkDirs, Failure> {
+    let caller = env::current_dir().map_err(at(Path::new(".")))?;
+    if job.plan.side_files.is_empty() && !starts_children(&job.plan) {
+        return Ok(WorkDirs::shared(caller, scratch.to_owned()));
+    }
+    let files = scratch.join("files");
+    side_files::fetch_all(&job.plan.side_files, file_systems, &caller, &files)?;
+    WorkDirs::mirroring(scratch, &files, &caller, slots > 1)
+}

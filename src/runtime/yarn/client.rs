@@ -1,0 +1,247 @@
+//! Watches a submitted job: through its ApplicationMaster, which pushes news, and through the
+//! ResourceManager, which has the last word if that cannot be reached.
+
+use std::convert::Infallible;
+use std::io;
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+use tokio::time::sleep;
+use tracing::{info, warn};
+
+use super::server::{Hello, KillJob, ToClient};
+use super::submit::{Submitted, submit};
+use super::{cluster_failure, job_id};
+use crate::fs::FileSystems;
+use crate::job::{Failure, Job};
+use crate::output::FileCommitter;
+use crate::rpc::block_on;
+use crate::runtime::client_log::ClientLog;
+use crate::runtime::coordinator::conclude;
+use crate::runtime::{Cancel, Outcome, Report, RunOptions};
+use crate::yarn::{ApplicationReport, ApplicationState, FinalStatus, Patience, ResourceManager};
+
+const SHORTEST_POLL: Duration = Duration::from_millis(10);
+const LONGEST_POLL: Duration = Duration::from_secs(1);
+/// How long a job may sit in its queue before we say why.
+const QUIET_WAIT: Duration = Duration::from_secs(5);
+/// How long the ApplicationMaster gets to end the job itself, and then the ResourceManager.
+const KILL_PATIENCE: Duration = Duration::from_secs(10);
+
+pub(in crate::runtime) fn run(
+    job: Job,
+    file_systems: &FileSystems,
+    options: RunOptions,
+) -> Result<Report, Failure> {
+    let started = Instant::now();
+    let conf = &job.plan.conf;
+    let committer = FileCommitter::new(job.plan.output.dir.clone(), 0, conf, file_systems)?;
+    let manager = ResourceManager::new(conf, file_systems.user(), Patience::Submitting);
+    let manager = manager.map_err(cluster_failure)?;
+    let submitted = submit(job, !options.background, &manager, file_systems)?;
+    let id = job_id(submitted.id);
+    let url = block_on(await_acceptance(&manager, &submitted)).inspect_err(|_| {
+        submitted.staging.remove();
+    })?;
+    info!(target: "impl.YarnClientImpl", "Submitted application {}", submitted.id);
+    info!(target: "mapreduce.Job", "The url to track the job: {url}");
+    if options.background && !options.cancel.is_cancelled() {
+        return Ok(Report::bare(id, Outcome::Submitted));
+    }
+
+    let mut log = ClientLog::start(id, options.observer);
+    let (master, connected) = Default::default();
+    let watcher = Watcher { manager, submitted, cancel: options.cancel, master, connected };
+    let mut report = match block_on(watcher.watch(&mut log)) {
+        End::Reported(report) => report,
+        End::Unreported(Outcome::Succeeded) => {
+            warn!("the job's ApplicationMaster could not be reached, so its counters are unknown");
+            Report::bare(id, Outcome::Succeeded)
+        }
+        End::Unreported(outcome) => {
+            watcher.submitted.staging.remove();
+            Report::bare(id, conclude(outcome, &committer))
+        }
+        End::Unknown(failure) => Report::bare(id, Outcome::Failed(failure)),
+    };
+    report.elapsed = started.elapsed();
+    log.finish(&report);
+    Ok(report)
+}
+
+/// Returns the tracking URL. A bad queue or token shows only now.
+async fn await_acceptance(manager: &ResourceManager, job: &Submitted) -> Result<String, Failure> {
+    let started = Instant::now();
+    loop {
+        let report = manager.report(job.id).await.map_err(cluster_failure)?;
+        match report.state {
+            ApplicationState::New => sleep((started.elapsed() / 2).min(LONGEST_POLL)).await,
+            ApplicationState::Failed => return Err(refusal(&report)),
+            _ => return Ok(report.tracking_url),
+        }
+    }
+}
+
+enum End {
+    Reported(Report),
+    /// The application has ended, but its ApplicationMaster did not tell us and may not have
+    /// cleaned up.
+    Unreported(Outcome),
+    /// The application may still be running.
+    Unknown(Failure),
+}
+
+struct Watcher {
+    manager: ResourceManager,
+    submitted: Submitted,
+    cancel: Cancel,
+    /// Where the current ApplicationMaster listens.
+    master: watch::Sender<Option<(String, u16)>>,
+    connected: watch::Sender<bool>,
+}
+
+impl Watcher {
+    async fn watch(&self, log: &mut ClientLog) -> End {
+        tokio::select! {
+            biased;
+            report = self.follow_masters(log) => End::Reported(report),
+            end = self.poll_manager() => end,
+            failure = self.kill_when_cancelled() => End::Unknown(failure),
+        }
+    }
+
+    /// Ends only with the job's report.
+    async fn follow_masters(&self, log: &mut ClientLog) -> Report {
+        let mut masters = self.master.subscribe();
+        let mut failures_seen = 0;
+        loop {
+            let master = masters.borrow_and_update().clone();
+            let follow = async {
+                let Some((host, port)) = &master else { return std::future::pending().await };
+                loop {
+                    match self.follow(host, *port, &mut failures_seen, log).await {
+                        Ok(report) => return report,
+                        Err(error) => tracing::debug!("no news from {host}:{port}: {error}"),
+                    }
+                    self.connected.send_replace(false);
+                    sleep(LONGEST_POLL).await;
+                }
+            };
+            tokio::select! {
+                report = follow => return report,
+                _ = masters.changed() => failures_seen = 0,
+            }
+            self.connected.send_replace(false);
+        }
+    }
+
+    async fn follow(
+        &self,
+        host: &str,
+        port: u16,
+        failures_seen: &mut usize,
+        log: &mut ClientLog,
+    ) -> io::Result<Report> {
+        let (mut outgoing, mut incoming) = self.submitted.ticket.key.connect(host, port).await?;
+        outgoing.send(&Hello::Client { failures_seen: *failures_seen }).await?;
+        self.connected.send_replace(true);
+        log.running(self.submitted.uber);
+        let mut kill_sent = false;
+        loop {
+            tokio::select! {
+                message = incoming.receive() => match message? {
+                    ToClient::Notice(notice) => {
+                        *failures_seen += usize::from(notice.is_failure());
+                        log.notice(notice);
+                    }
+                    ToClient::Finished(report) => return Ok(std::sync::Arc::unwrap_or_clone(report)),
+                },
+                () = self.cancel.cancelled(), if !kill_sent => {
+                    outgoing.send(&KillJob).await?;
+                    kill_sent = true;
+                }
+            }
+        }
+    }
+
+    /// Asks often while an ApplicationMaster is awaited, and seldom while one is talking to us.
+    async fn poll_manager(&self) -> End {
+        let mut connected = self.connected.subscribe();
+        let mut since = Instant::now();
+        let mut explained = false;
+        loop {
+            let report = match self.manager.report(self.submitted.id).await {
+                Ok(report) => report,
+                Err(error) => return End::Unknown(cluster_failure(error)),
+            };
+            if report.state.is_final() {
+                // Containers outlive a kill by a moment, in which they may still write.
+                let _ = tokio::time::timeout(KILL_PATIENCE, connected.wait_for(|up| !up)).await;
+                return End::Unreported(outcome(&report));
+            }
+            let master = master_address(&report);
+            if master.is_none() && since.elapsed() > QUIET_WAIT && !explained {
+                info!(target: "mapreduce.Job", "Waiting for YARN: {}", one_line(&report.diagnostics));
+                explained = true;
+            }
+            let pause = match master {
+                Some(_) => LONGEST_POLL,
+                None => (since.elapsed() / 16).clamp(SHORTEST_POLL, LONGEST_POLL),
+            };
+            self.master.send_if_modified(|known| std::mem::replace(known, master) != *known);
+            let dropped = async {
+                let _ = connected.wait_for(|&up| up).await;
+                let _ = connected.wait_for(|&up| !up).await;
+            };
+            tokio::select! {
+                () = sleep(pause) => {}
+                () = dropped => since = Instant::now(),
+            }
+        }
+    }
+
+    /// Ends only if the job cannot be killed. If it can, we learn of that as of any other end.
+    async fn kill_when_cancelled(&self) -> Failure {
+        self.cancel.cancelled().await;
+        let id = self.submitted.id;
+        if *self.connected.borrow() {
+            sleep(KILL_PATIENCE).await;
+        }
+        let kill = async {
+            self.manager.kill(id, "Killed from the client that submitted it").await?;
+            std::future::pending::<crate::yarn::Result<Infallible>>().await
+        };
+        let cause = match tokio::time::timeout(KILL_PATIENCE * 2, kill).await {
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "the ResourceManager does not answer".to_owned(),
+        };
+        Failure::node(format!("{id} may still run, and needs `yarn application -kill`: {cause}"))
+    }
+}
+
+/// The host that it registers is `N/A`, so we take the real one from its URL.
+fn master_address(report: &ApplicationReport) -> Option<(String, u16)> {
+    let port = report.port.filter(|_| report.state == ApplicationState::Running)?;
+    let (_, rest) = report.original_tracking_url.split_once("://")?;
+    let (host, _) = rest.split('/').next()?.rsplit_once(':')?;
+    Some((host.to_owned(), port))
+}
+
+fn outcome(report: &ApplicationReport) -> Outcome {
+    match report.final_status {
+        FinalStatus::Succeeded => Outcome::Succeeded,
+        FinalStatus::Killed => Outcome::Killed,
+        FinalStatus::Failed | FinalStatus::Undefined => Outcome::Failed(refusal(report)),
+    }
+}
+
+/// YARN's diagnostics, of which the first line is the cause.
+fn refusal(report: &ApplicationReport) -> Failure {
+    let mut lines = report.diagnostics.lines().map(str::trim).filter(|line| !line.is_empty());
+    let cause = lines.next().unwrap_or("YARN gives no reason");
+    Failure::node(cause).with_details(lines.filter(|l| !l.starts_with("at ")).map(str::to_owned))
+}
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}

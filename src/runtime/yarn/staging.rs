@@ -1,0 +1,162 @@
+//! The files through which a job reaches the cluster.
+//!
+//! ```text
+//! <staging>/<user>/.staging/          private to the user, and shared with Hadoop's own jobs
+//!     stampede/<hash>                 a build of this binary, which later jobs use again
+//!     <job id>/job                    the plan and the splits
+//!     <job id>/files/<n>/<name>       side files
+//!     <job id>/journal/               see the journal
+//! ```
+
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crc_fast::{CrcAlgorithm, Digest};
+use serde::{Deserialize, Serialize};
+
+use super::channel::encode;
+use crate::conf::Conf;
+use crate::fs::{self, CreateOptions, ErrorKind, FileSystem, FileSystems, Path};
+use crate::job::{Failure, FailureKind, Job, SideFile};
+use crate::runtime::side_files;
+use crate::runtime::work_dirs::at;
+use crate::yarn::{LocalResource, ResourceKind, Visibility};
+
+const JOB_FILE: &str = "job";
+
+/// All that an ApplicationMaster starts from.
+#[derive(Serialize, Deserialize)]
+pub(super) struct StagedJob {
+    pub job: Job,
+    /// Each host with its rack. Under Kerberos only the client may ask for them.
+    pub nodes: Vec<(String, String)>,
+    pub binary: LocalResource,
+    /// In the order of the plan's.
+    pub side_files: Vec<LocalResource>,
+    /// Whether the ApplicationMaster runs the tasks itself.
+    pub uber: bool,
+    /// Whether a client waits for the report.
+    pub watched: bool,
+}
+
+/// A job's staging directory.
+#[derive(Clone)]
+pub(super) struct Staging {
+    pub fs: Arc<dyn FileSystem>,
+    pub dir: Path,
+}
+
+/// The build of this program that nodes are to run.
+pub(super) struct Binary {
+    source: PathBuf,
+    cached: Path,
+}
+
+/// Creates the user's staging area if need be, and makes sure that nobody else controls it.
+pub(super) fn user_area(conf: &Conf, file_systems: &FileSystems) -> Result<Path, Failure> {
+    const KEY: &str = "yarn.app.mapreduce.am.staging-dir";
+    let root = file_systems.qualify(&conf.get_or(KEY, "/tmp/hadoop-yarn/staging"))?;
+    let area = root.join(file_systems.user()).join(".staging");
+    let fs = file_systems.get(&area)?;
+    let status = match fs.try_status(&area)? {
+        Some(status) => status,
+        None => fs.mkdirs_with_permission(&area, 0o700).and_then(|()| fs.status(&area))?,
+    };
+    let uid = rustix::process::geteuid().as_raw().to_string();
+    let user = if area.is_local() { &uid } else { file_systems.user() };
+    if status.owner != user {
+        let cause = format!("{area} belongs to {}, not to {user}; see {KEY}", status.owner);
+        return Err(Failure::new(FailureKind::Storage, cause));
+    }
+    if status.permission != 0o700 {
+        fs.set_permission(&area, 0o700)?;
+    }
+    Ok(area)
+}
+
+impl Binary {
+    /// Nobody else can write to the cache, so the hash guards only against chance. CRC-64 does
+    /// that at the speed of memory, which leaves no need to remember hashes between runs.
+    pub fn identify(conf: &Conf, area: &Path) -> Result<Binary, Failure> {
+        let source = PathBuf::from(&*conf.get_or("stampede.binary", "/proc/self/exe"));
+        let mut digest = Digest::new(CrcAlgorithm::Crc64Nvme);
+        let file = File::open(&source).map_err(at(&source))?;
+        let mut content = io::BufReader::with_capacity(256 << 10, file);
+        let len = io::copy(&mut content, &mut digest).map_err(at(&source))?;
+        let cached = area.join(format!("stampede/{:016x}-{len}", digest.finalize()));
+        Ok(Binary { source, cached })
+    }
+}
+
+impl Staging {
+    pub fn at(dir: Path, file_systems: &FileSystems) -> Result<Staging, Failure> {
+        Ok(Staging { fs: file_systems.get(&dir)?, dir })
+    }
+
+    /// Uploads the binary unless it is cached. It appears whole or not at all, and never changes.
+    pub fn cache(&self, binary: &Binary, replication: u16) -> Result<LocalResource, Failure> {
+        let Binary { source, cached } = binary;
+        let status = match self.fs.try_status(cached)? {
+            Some(status) => status,
+            None => {
+                let upload = self.dir.join("binary");
+                let content = std::fs::read(source).map_err(at(source))?;
+                self.fs.write(&upload, &content, &CreateOptions::default())?;
+                self.fs.set_replication(&upload, replication)?;
+                self.fs.mkdirs(&cached.parent().expect("the cache is a directory"))?;
+                match self.fs.rename(&upload, cached) {
+                    Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error)?,
+                    _ => self.fs.status(cached)?,
+                }
+            }
+        };
+        Ok(LocalResource::new(&status, ResourceKind::File, Visibility::Private))
+    }
+
+    /// Uploads those side files that are local. NodeManagers fetch the others where they are.
+    pub fn upload(
+        &self,
+        files: &[SideFile],
+        file_systems: &FileSystems,
+    ) -> Result<Vec<LocalResource>, Failure> {
+        let numbered: Vec<_> = files.iter().enumerate().collect();
+        fs::in_parallel(&numbered, |&(index, file)| {
+            let from = file_systems.get(&file.source)?;
+            let mut status = from.status(&file.source)?;
+            let name = shell_safe(file.source.name());
+            if file.source.is_local() || name != file.source.name() {
+                let target = self.dir.join(format!("files/{index}/{name}"));
+                side_files::copy(&*from, &status, &*self.fs, &target)?;
+                status = self.fs.status(&target)?;
+            }
+            let kind = if file.unpack { ResourceKind::Archive } else { ResourceKind::File };
+            // A file that outlives the job may stay in the nodes' caches for the next.
+            let shared = status.path == file.source;
+            let visibility = if shared { Visibility::Private } else { Visibility::Application };
+            Ok(LocalResource::new(&status, kind, visibility))
+        })
+    }
+
+    pub fn write_job(&self, staged: &StagedJob) -> Result<(), Failure> {
+        Ok(self.fs.write(&self.dir.join(JOB_FILE), &encode(staged), &CreateOptions::default())?)
+    }
+
+    pub fn read_job(&self) -> Result<StagedJob, Failure> {
+        let path = self.dir.join(JOB_FILE);
+        postcard::from_bytes(&self.fs.read(&path)?)
+            .map_err(|error| Failure::bad_job(format!("{path} is no job of this build's: {error}")))
+    }
+
+    pub fn remove(&self) {
+        if let Err(error) = self.fs.delete(&self.dir, true) {
+            tracing::warn!("the staging directory could not be removed: {error}");
+        }
+    }
+}
+
+/// A NodeManager pastes a file's name into its launch script, and parses it as a URI.
+fn shell_safe(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-+".contains(c), "_")
+}
