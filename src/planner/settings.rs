@@ -31,6 +31,15 @@ const REFUSED: &[Refused] = &[
         &["org.apache.hadoop.mapred.MapRunner", "org.apache.hadoop.streaming.PipeMapRunner"],
     ),
     refused("stream.io.identifier.resolver.class", &[]),
+    refused("aggregator.descriptor.num", &["0"]),
+    refused(
+        "mapreduce.job.map.output.collector.class",
+        &[
+            "org.apache.hadoop.mapred.MapTask$MapOutputBuffer",
+            "org.apache.hadoop.mapred.nativetask.NativeMapOutputCollectorDelegator",
+        ],
+    ),
+    refused("mapreduce.job.skiprecords", &["false"]),
     refused("mapreduce.job.combiner.group.comparator.class", &[]),
     refused("mapreduce.map.skip.maxrecords", &["0"]),
     refused("mapreduce.reduce.skip.maxgroups", &["0"]),
@@ -46,15 +55,157 @@ const REFUSED: &[Refused] = &[
     refused("mapreduce.job.cache.limit.*", &["0"]),
     refused("mapreduce.job.encrypted-intermediate-data", &["false"]),
     refused("mapreduce.job.credentials.*", &[]),
-    refused_on_yarn("hadoop.security.authentication", &["simple"]),
+    refused("hadoop.security.authentication", &["simple"]),
+    refused_on_yarn("mapreduce.map.resource.*", &[]),
+    refused_on_yarn("mapreduce.reduce.resource.*", &[]),
+    refused_on_yarn("mapreduce.map.node-label-expression", &[]),
+    refused_on_yarn("mapreduce.reduce.node-label-expression", &[]),
+    refused_on_yarn("mapreduce.job.reservation.id", &[]),
+    refused_on_yarn("mapreduce.job.am.strict-locality", &[]),
     refused_on_yarn("mapreduce.shuffle.ssl.enabled", &["false"]),
 ];
 
+/// In a task's environment, this asks YARN to run the task inside an image.
+const CONTAINER_RUNTIME: &str = "YARN_CONTAINER_RUNTIME_TYPE";
+
 /// Settings that tune machinery which we replace, so that the result is the same without them.
-const HARMLESS: &[&str] = &[];
+const HARMLESS: &[&str] = &[
+    "*.java.opts",
+    "*command-opts",
+    "*.log.level",
+    "mapreduce.job.jvm.numtasks",
+    "mapreduce.job.heap.*",
+    "mapreduce.job.classloader*",
+    "mapreduce.job.user.classpath.first",
+    "*.application.classpath",
+    "mapreduce.application.framework.path",
+    "yarn.app.mapreduce.am.env",
+    "mapreduce.task.io.sort.factor",
+    "mapreduce.map.sort.spill.percent",
+    "mapreduce.map.combine.minspills",
+    "map.sort.class",
+    "mapreduce.reduce.merge.*",
+    "mapreduce.reduce.*.percent",
+    "mapreduce.ifile.*",
+    "mapreduce.map.output.compress.codec",
+    "io.file.buffer.size",
+    "mapreduce.fileoutputcommitter.algorithm.version",
+    "zlib.compress.*",
+    "bzip2.compress.*",
+    "io.compression.codec.*",
+    "mapreduce.client.*.pollinterval",
+    "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms",
+    "mapreduce.job.speculative.*",
+    "mapreduce.input.fileinputformat.list-status.num-threads",
+    "mapreduce.jobhistory.*",
+    "mapreduce.job.emit-timeline-data",
+    "mapreduce.*.debug.script",
+];
 
 /// Settings that mean what they mean to Hadoop, and our own.
-const HONOURED: &[&str] = &[];
+const HONOURED: &[&str] = &[
+    // Ours
+    "stampede.fallback",
+    "stampede.runtime",
+    "stampede.memory.mb",
+    "stampede.worker.slots",
+    "stampede.worker.timeout.ms",
+    "stampede.locality.wait.ms",
+    "stampede.binary",
+    // Cluster
+    "mapreduce.framework.name",
+    "fs.defaultFS",
+    "fs.permissions.umask-mode",
+    "fs.local.block.size",
+    "dfs.blocksize",
+    "dfs.replication",
+    "dfs.user.home.dir.prefix",
+    "dfs.ha.namenodes.*",
+    "dfs.namenode.rpc-address.*",
+    "yarn.resourcemanager.hostname*",
+    "yarn.resourcemanager.address*",
+    "yarn.resourcemanager.scheduler.address*",
+    "yarn.resourcemanager.ha.*",
+    "yarn.app.mapreduce.am.staging-dir",
+    "mapreduce.client.submit.file.replication",
+    "hadoop.tmp.dir",
+    "mapreduce.cluster.local.dir",
+    "mapreduce.job.name",
+    "mapreduce.job.queuename",
+    "mapreduce.job.priority",
+    "mapreduce.job.tags",
+    "mapreduce.job.acl-*",
+    "mapreduce.job.node-label-expression",
+    "mapreduce.job.am.node-label-expression",
+    "yarn.app.mapreduce.am.resource.mb",
+    "yarn.app.mapreduce.am.resource.cpu-vcores",
+    "yarn.app.mapreduce.am.job.client.port-range",
+    "mapreduce.am.max-attempts",
+    // Tasks
+    "mapreduce.job.maps",
+    "mapreduce.job.reduces",
+    "mapreduce.job.max.map",
+    "mapreduce.job.running.*.limit",
+    "mapreduce.local.*.tasks.maximum",
+    "mapreduce.*.memory.mb",
+    "mapreduce.*.cpu.vcores",
+    "mapreduce.task.io.sort.mb",
+    "mapreduce.*.maxattempts",
+    "mapreduce.*.failures.maxpercent",
+    "mapreduce.*.speculative",
+    "mapreduce.task.timeout",
+    "mapreduce.job.maxtaskfailures.per.tracker",
+    "yarn.app.mapreduce.am.job.node-blacklisting.enable",
+    "mapreduce.job.reduce.slowstart.completedmaps",
+    "yarn.app.mapreduce.am.job.reduce.rampup.limit",
+    "mapreduce.job.ubertask.*",
+    "mapreduce.job.counters.max",
+    "mapreduce.job.counters.groups.max",
+    "mapreduce.map.env*",
+    "mapreduce.reduce.env*",
+    "mapred.child.env",
+    "mapreduce.admin.user.env",
+    "tmpfiles",
+    "tmparchives",
+    "tmpjars",
+    "mapreduce.job.cache.files",
+    "mapreduce.job.cache.archives",
+    "mapreduce.map.output.compress",
+    "mapreduce.reduce.shuffle.parallelcopies",
+    "mapreduce.reduce.shuffle.*.timeout",
+    "mapreduce.reduce.shuffle.fetch.retry.enabled",
+    "mapreduce.reduce.shuffle.fetch.retry.timeout-ms",
+    // Records
+    "mapreduce.input.fileinputformat.input*",
+    "mapreduce.input.fileinputformat.split.*",
+    "mapreduce.input.lineinputformat.linespermap",
+    "mapreduce.input.linerecordreader.line.maxlength",
+    "mapreduce.input.keyvaluelinerecordreader.key.value.separator",
+    "textinputformat.record.delimiter",
+    "fixedlengthinputformat.record.length",
+    "io.compression.codecs",
+    "mapreduce.output.*",
+    "mapreduce.fileoutputcommitter.marksuccessfuljobs",
+    "io.seqfile.compress.blocksize",
+    "io.seqfile.compression.type",
+    "io.map.index.interval",
+    "stream.*",
+    "aggregate.max.num.unique.values",
+    "mapreduce.fieldsel.*",
+    "mapreduce.mapper.regex*",
+    "mapred.*.class",
+    "mapreduce.job.*.class",
+    "mapreduce.map.output.*.class",
+    "mapreduce.partition.keycomparator.options",
+    "mapreduce.partition.keypartitioner.options",
+    "mapreduce.map.output.key.field.separator",
+    "num.key.fields.for.partition",
+    "mapreduce.totalorderpartitioner.path",
+    "mapreduce.terasort.*",
+    "mapreduce.randomwriter.*",
+    "mapreduce.randomtextwriter.*",
+    "mapreduce.sort.reducesperhost",
+];
 
 /// Whether `key` is `pattern`, in which one `*` stands for any text.
 fn matches(pattern: &str, key: &str) -> bool {
@@ -70,12 +221,12 @@ fn is_among(patterns: &[&str], key: &str) -> bool {
 
 /// Whether `key` is one of Hadoop's that has no effect here.
 pub fn is_idle(key: &str) -> bool {
-    is_among(HARMLESS, key) && !is_among(HONOURED, key)
+    is_among(HARMLESS, key)
 }
 
 pub(super) fn check(conf: &Conf, framework: Framework) -> Result<(), Error> {
     let rules = REFUSED.iter().filter(|rule| framework == Framework::Yarn || !rule.only_on_yarn);
-    for (key, _) in conf.iter_raw() {
+    for (key, raw) in conf.iter_raw() {
         if let Some(rule) = rules.clone().find(|rule| matches(rule.key, key))
             && let Some(value) = conf.get_trimmed(key)
             && !rule.unless.iter().any(|allowed| allowed.eq_ignore_ascii_case(&value))
@@ -86,9 +237,58 @@ pub(super) fn check(conf: &Conf, framework: Framework) -> Result<(), Error> {
             };
             return Err(Error::lacking(format_args!("the setting {key}{source}")));
         }
+        if framework == Framework::Yarn
+            && key.contains(".env")
+            && [key, raw].iter().any(|text| text.contains(CONTAINER_RUNTIME))
+        {
+            return Err(Error::lacking(format_args!("{CONTAINER_RUNTIME}, which {key} sets")));
+        }
         if key.starts_with("stampede.") && !is_among(HONOURED, key) {
             tracing::warn!(target: "stampede.Planner", "{key} is not a setting of stampede's");
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_exactly_these_settings() {
+        let listed = |heading: &str| -> BTreeSet<&str> {
+            let mut sections = include_str!("../../docs/settings.md").split("\n## ");
+            let section = sections.find(|section| section.starts_with(heading)).unwrap();
+            let first_cells =
+                section.lines().filter_map(|row| row.strip_prefix("| ")?.split('|').next());
+            first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect()
+        };
+        assert_eq!(listed("Honoured"), HONOURED.iter().copied().collect());
+        assert_eq!(listed("Harmless"), HARMLESS.iter().copied().collect());
+        assert_eq!(listed("Refused"), REFUSED.iter().map(|rule| rule.key).collect());
+    }
+
+    #[test]
+    fn what_the_formats_read_is_honoured() {
+        for key in crate::input::SETTINGS.iter().chain(crate::output::SETTINGS) {
+            assert!(is_among(HONOURED, key) && !is_idle(key), "{key}");
+        }
+    }
+
+    #[test]
+    fn a_refusal_depends_on_the_value_and_the_framework() {
+        let refuses =
+            |key, value, framework| check(&Conf::from_iter([(key, value)]), framework).is_err();
+        assert!(refuses("mapred.skip.map.max.skip.records", "1", Framework::Local));
+        assert!(!refuses("mapreduce.task.profile", " FALSE", Framework::Local));
+        assert!(refuses("mapreduce.map.resource.yarn.io/gpu", "1", Framework::Yarn));
+        assert!(!refuses("mapreduce.map.resource.yarn.io/gpu", "1", Framework::Local));
+        assert!(refuses(
+            "mapreduce.map.env",
+            "YARN_CONTAINER_RUNTIME_TYPE=docker",
+            Framework::Yarn
+        ));
+    }
 }
