@@ -1,0 +1,162 @@
+//! The commands and their help. Hadoop's own options pass through as plain words, since they
+//! follow the rules of Hadoop's parsers.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+/// Runs Hadoop MapReduce jobs natively, on local files or inside YARN and HDFS.
+#[derive(Parser)]
+#[command(name = "stampede", version, arg_required_else_help = true, after_help = OVERVIEW)]
+pub struct Cli {
+    /// The directory of Hadoop's site files [default: HADOOP_CONF_DIR, or the installation's]
+    #[arg(long, value_name = "DIR")]
+    pub config: Option<PathBuf>,
+    /// ERROR, WARN, INFO or DEBUG [default: HADOOP_ROOT_LOGGER's, or INFO]
+    #[arg(long, value_name = "LEVEL")]
+    pub loglevel: Option<String>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a Hadoop Streaming job
+    #[command(override_help = STREAMING)]
+    Streaming(Words),
+    /// Run a jar as `hadoop jar` does: natively if it is the Streaming or the examples jar
+    #[command(after_help = JAR)]
+    Jar(Words),
+    /// Run one of Hadoop's examples, such as wordcount or terasort
+    #[command(after_help = EXAMPLES)]
+    Examples(Words),
+    /// Show a job's operators and splits, or why it is not native, without running it
+    #[command(after_help = EXPLAIN)]
+    Explain(Words),
+    /// Run a job on stampede and on Hadoop, and compare outputs, counters and times
+    #[command(after_help = COMPARE)]
+    Compare(Words),
+    /// Run one task of a job on this machine, into a scratch directory
+    #[command(after_help = RERUN)]
+    Rerun {
+        /// The task, such as m_000003, or its full task or attempt id
+        task: String,
+        #[command(flatten)]
+        job: Words,
+    },
+    /// Work with files as `hadoop fs` does
+    #[command(after_help = FS)]
+    Fs(Words),
+    /// Print a text file or a SequenceFile as typed bytes
+    #[command(after_help = "Example:\n  stampede dumptb out/part-00000 > records.tb")]
+    Dumptb(Words),
+    /// Write typed bytes from standard input to a new SequenceFile
+    #[command(after_help = "Example:\n  stampede loadtb records.seq < records.tb")]
+    Loadtb(Words),
+    /// Print Hadoop's version as `hadoop version` does
+    #[command(after_help = "Example:\n  stampede version")]
+    Version,
+    #[command(external_subcommand)]
+    Other(Vec<OsString>),
+}
+
+#[derive(Args)]
+#[command(disable_help_flag = true)]
+pub struct Words {
+    /// Print help
+    #[arg(long, action = clap::ArgAction::Help)]
+    help: Option<bool>,
+    #[arg(value_name = "ARGUMENT", trailing_var_arg = true, allow_hyphen_values = true)]
+    words: Vec<OsString>,
+}
+
+impl Words {
+    /// Bytes that are not UTF-8 become U+FFFD, as they do in Java.
+    pub fn to_strings(&self) -> Vec<String> {
+        self.words.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+    }
+}
+
+const OVERVIEW: &str = "\
+Any other command is passed to the stock hadoop command.
+
+Example:
+  stampede streaming -files m.py,r.py -input in -output out -mapper m.py -reducer r.py";
+
+pub const STREAMING: &str = "\
+Run a Hadoop Streaming job
+
+Usage: stampede streaming [GENERIC OPTIONS] -input PATH... -output DIR [OPTIONS]
+
+Generic options, which must come first:
+  -D KEY=VALUE          Set one setting
+  -conf FILE            Read settings from an XML file
+  -fs URI               The default file system
+  -jt local|HOST:PORT   Run locally, or use this ResourceManager
+  -files A,B#LINK       Put these files in each task's directory
+  -archives A.tgz#LINK  Unpack these archives there
+  -libjars A.jar,B.jar  Ship these jars
+
+Options:
+  -input PATH...        Files, directories or globs; repeatable
+  -output DIR           Must not exist
+  -mapper COMMAND       A command, which no shell interprets, or a class
+  -combiner COMMAND
+  -reducer COMMAND      Also NONE, or aggregate
+  -numReduceTasks N     0 skips the sort [default: 1]
+  -cmdenv NAME=VALUE    Set a variable for the commands; repeatable
+  -inputformat CLASS    [default: TextInputFormat]
+  -outputformat CLASS   [default: org.apache.hadoop.mapred.TextOutputFormat]
+  -partitioner CLASS
+  -inputreader SPEC     StreamXmlRecordReader,begin=<a>,end=</a>
+  -io PROTOCOL          text, keyonlytext, rawbytes or typedbytes
+  -lazyOutput           Leave no empty part files
+  -background           Return once YARN has the job
+  -verbose              Print the job's settings
+  -help
+
+Deprecated, and still honoured:
+  -file FILE...  -cacheFile URI#LINK  -cacheArchive URI#LINK  -jobconf KEY=VALUE  -dfs URI
+  -additionalconfspec FILE
+
+Example:
+  stampede streaming -files m.py,r.py -input in -output out -mapper m.py -reducer r.py
+";
+
+const JAR: &str = "\
+Any other jar is passed to the stock hadoop command.
+
+Example:
+  stampede jar hadoop-streaming-3.4.2.jar -input in -output out -mapper cat -reducer 'uniq -c'";
+
+const EXAMPLES: &str = "\
+With no arguments, lists the examples. Generic options such as -D follow the example's name.
+
+Example:
+  stampede examples wordcount -D mapreduce.job.reduces=4 in out";
+
+const EXPLAIN: &str = "\
+Exits with 0 if the job is native, and with 1 if it is not or cannot start.
+
+Example:
+  stampede explain streaming -input in -output out -mapper cat -reducer 'uniq -c'";
+
+const COMPARE: &str = "\
+The job's code runs twice. Both runs write to scratch directories, never to the job's output.
+Exits with 0 if they agree, 1 if they differ, and 2 if they could not be compared.
+
+Example:
+  stampede compare streaming -input in -output out -mapper cat -reducer 'uniq -c'";
+
+const RERUN: &str = "\
+A failed job prints this command for its failed task. A reduce needs all the maps to run first.
+
+Example:
+  stampede rerun m_000003 streaming -files m.py -input in -output out -mapper m.py";
+
+const FS: &str = "\
+Commands and flags that are not built in are passed to the stock hadoop command.
+
+Example:
+  stampede fs -cat 'out/part-*'";
