@@ -123,7 +123,7 @@ impl Encoder {
 #[inline]
 fn serialized_len(class: &WritableType, payload: &[u8]) -> io::Result<usize> {
     let is_valid = match class {
-        WritableType::Text | WritableType::Bytes => true,
+        WritableType::Text | WritableType::Bytes | WritableType::TypedBytes => true,
         WritableType::Utf8 => payload.len() <= u16::MAX.into(),
         _ => class.payload(payload).is_ok(),
     };
