@@ -1,7 +1,10 @@
 //! The file systems and `stampede fs`, against the real daemons and Hadoop's own client.
 
 mod conformance;
+mod faults;
 mod interop;
+mod shell;
+mod yarn_client;
 
 use std::sync::Arc;
 

@@ -5,6 +5,7 @@ mod command;
 mod compare;
 mod explain;
 mod failure;
+mod fs_shell;
 mod log;
 mod progress;
 mod rerun;
@@ -96,8 +97,9 @@ impl Site {
 }
 
 fn fs(site: &Site, args: &[String]) -> Result<u8> {
-    let (_conf, _args) = site.with_options(args)?;
-    Err(stock::pass_on("this fs command, flag or file system is not built in"))
+    let (conf, args) = site.with_options(args)?;
+    fs_shell::run(&conf, args)
+        .ok_or_else(|| stock::pass_on("this fs command, flag or file system is not built in"))
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {

@@ -41,7 +41,7 @@ impl Step {
     fn parse(component: &str) -> Result<Self, String> {
         // Most components are plain names, which are not worth compiling.
         if !unescaped(component).any(|(_, c)| "*?[{".contains(c)) {
-            return Ok(Self::Name(unescape(component)));
+            return Ok(Self::Name(unescape_glob(component)));
         }
         GlobPattern::new(component).map(Self::Pattern).map_err(|error| {
             let detail = error.to_string();
@@ -123,7 +123,8 @@ fn unescaped(text: &str) -> impl Iterator<Item = (usize, char)> {
     })
 }
 
-fn unescape(text: &str) -> String {
+/// The name that a glob without wildcards stands for.
+pub fn unescape_glob(text: &str) -> String {
     let mut chars = text.chars();
     std::iter::from_fn(|| match chars.next()? {
         '\\' => chars.next().or(Some('\\')),

@@ -31,7 +31,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub use error::{Error, ErrorKind, Result};
-pub use glob::glob;
+pub use glob::{glob, unescape_glob};
 pub use parallel::in_parallel;
 pub use path::{Parts, Path};
 pub use registry::FileSystems;
