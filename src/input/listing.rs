@@ -3,7 +3,7 @@
 use super::settings::RECURSIVE;
 use crate::conf::Conf;
 use crate::fs::{self, FileStatus, FileSystem, FileSystems, LocatedStatus, Path};
-use crate::job::Failure;
+use crate::job::{Failure, FailureKind};
 
 /// Deeper than any real tree. Only a loop of symbolic links gets there.
 const MAX_DEPTH: usize = 1000;
@@ -16,7 +16,7 @@ pub(super) fn list(
     file_systems: &FileSystems,
 ) -> Result<Vec<LocatedStatus>, Failure> {
     if patterns.is_empty() {
-        return Err(Failure::bad_job("No input paths specified in job"));
+        return Err(no_input("No input paths specified in job"));
     }
     let (mut matches, mut problems) = (Vec::new(), Vec::new());
     for found in fs::in_parallel(patterns, |pattern| expand(pattern, file_systems))? {
@@ -26,7 +26,7 @@ pub(super) fn list(
         }
     }
     if !problems.is_empty() {
-        return Err(Failure::bad_job(problems.remove(0)).with_details(problems));
+        return Err(no_input(problems.join("; ")));
     }
     let depth = conf.get_bool(RECURSIVE, false).then_some(MAX_DEPTH);
     let listings = fs::in_parallel(&matches, |status| {
@@ -93,6 +93,10 @@ fn is_hidden(path: &Path) -> bool {
 
 /// The failure for a subdirectory among the input files.
 pub(super) fn not_a_file(path: &Path) -> Failure {
-    Failure::bad_job(format!("Not a file: {path}"))
-        .with_details([format!("To read subdirectories too, give -D {RECURSIVE}=true")])
+    no_input(format!("Not a file: {path} (to read subdirectories too, give -D {RECURSIVE}=true)"))
+}
+
+/// Hadoop exits for these as it does for any other fault of the file system.
+fn no_input(message: impl ToString) -> Failure {
+    Failure::new(FailureKind::Storage, message)
 }
