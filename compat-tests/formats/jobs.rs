@@ -8,6 +8,8 @@ use crate::harness::{Case, RunExt};
 const OUT: &str = "mapreduce.output.fileoutputformat";
 const CAT: &str = "-output out -mapper cat";
 
+const AS_SEQUENCE_FILE: &str = "-outputformat org.apache.hadoop.mapred.SequenceFileOutputFormat";
+
 /// The codecs that Hadoop has without its native library.
 const JAVA_CODECS: [Codec; 5] = [Codec::Zlib, Codec::Gzip, Codec::Bzip2, Codec::Snappy, Codec::Lz4];
 
@@ -43,7 +45,7 @@ fn each_engine_reads_the_others_sequence_files() {
     for (kind, codec) in [("NONE", Codec::Zlib), ("RECORD", Codec::Gzip), ("BLOCK", Codec::Lz4)] {
         case.compare(format!(
             "streaming {} -D {OUT}.compress.type={kind} -D io.seqfile.compress.blocksize=999 \
-             -input in {CAT} -outputformat org.apache.hadoop.mapred.SequenceFileOutputFormat",
+             -input in {CAT} -reducer cat {AS_SEQUENCE_FILE}",
             compressed_with(codec)
         ));
         keep_hadoops_output(&case, &format!("by-hadoop-{kind}"));
@@ -58,6 +60,18 @@ fn each_engine_reads_the_others_sequence_files() {
             "streaming -input by-hadoop-* {input} {CAT} -numReduceTasks 0 -inputformat org.apache.hadoop.{format}"
         ));
     }
+}
+
+#[test]
+fn a_sequence_file_takes_only_the_declared_classes() {
+    // Without a reducer's command, Streaming leaves the key's class at LongWritable.
+    let case = Case::local().input("in", "a\n").input("empty", "");
+    let run =
+        case.compare_failure(format!("streaming -input in {CAT} {AS_SEQUENCE_FILE}")).stampede.run;
+    let advice = "-D mapreduce.job.output.key.class=org.apache.hadoop.io.Text";
+    assert!(run.to_string().contains(advice), "{run}");
+    case.compare(format!("streaming {advice} -input in {CAT} {AS_SEQUENCE_FILE}"));
+    case.compare(format!("streaming -input empty {CAT} {AS_SEQUENCE_FILE}"));
 }
 
 #[test]
@@ -76,14 +90,24 @@ cat >/dev/null; printf '\0\0\0\4\0\0\0\7\0\0\0\3\2hi'";
         )
     };
     assert_eq!(case.compare(job("")).stampede.text(), "7\thi\n");
-    case.compare_failure(job(&compressed_with(Codec::Zlib)));
+    for run in [
+        case.hadoop(job(&compressed_with(Codec::Zlib))),
+        case.stampede(job(&compressed_with(Codec::Zlib))),
+    ] {
+        assert!(
+            run.code != 0 && run.to_string().contains("doesn't support Record Compression"),
+            "{run}"
+        );
+    }
 }
 
 #[test]
 fn hadoop_finds_keys_through_the_index_of_our_map_file() {
     let case = Case::local().input("in", lines(1000));
     let format = "-outputformat org.apache.hadoop.mapred.MapFileOutputFormat";
-    case.compare(format!("streaming -D io.map.index.interval=50 -input in {CAT} {format}"));
+    case.compare(format!(
+        "streaming -D io.map.index.interval=50 -input in {CAT} -reducer cat {format}"
+    ));
     let lookup = "{dir}/out.stampede/part-00000 15838 0 absent 99997x 7919";
     let found = case.java("compat-tests/formats/MapFileLookup.java", lookup).ok().text();
     assert_eq!(found, "8\n0\nnull\nnull\n1\n");

@@ -272,15 +272,15 @@ fn hdfs_splits_have_hadoops_ranges_and_hosts() {
             !racks.is_empty() && racks.iter().all(|rack| rack.starts_with("/rack")),
             "{racks:?}"
         );
-        // Its one split has two blocks, and lies where the larger is.
-        assert_eq!(
-            Query { paths: "in/b", ..on_hdfs(class.clone()) }
-                .set("mapreduce.job.maps", 1)
-                .compare()
-                .len(),
-            1
-        );
-        on_hdfs(class).in_splits_of(1000, 21 * BLOCK).compare();
+        // One split of two blocks lies where the larger does. Hadoop's old API would give the host's
+        // address, which all the test cluster's DataNodes share, so it is the new one that judges.
+        let query = |class| Query { paths: "in/b", ..on_hdfs(class) }.set("mapreduce.job.maps", 1);
+        let splits = query(format!("{NEW}.TextInputFormat")).compare();
+        assert_eq!((query(class.clone()).stampede().unwrap().0, 1), (splits.clone(), splits.len()));
+        on_hdfs(class)
+            .in_splits_of(1024, 99 * BLOCK)
+            .set(&format!("{SPLIT}.minsize"), 1024)
+            .compare();
     }
 }
 

@@ -11,6 +11,8 @@ const CODEC: &str = "mapreduce.output.fileoutputformat.compress.codec";
 const COMPRESSION_TYPE: &str = "mapreduce.output.fileoutputformat.compress.type";
 const BLOCK_BYTES: &str = "io.seqfile.compress.blocksize";
 const INDEX_INTERVAL: &str = "io.map.index.interval";
+const KEY_CLASS: &str = "mapreduce.job.output.key.class";
+const VALUE_CLASS: &str = "mapreduce.job.output.value.class";
 const BINARY_KEY_CLASS: &str = "mapreduce.output.seqbinaryoutputformat.key.class";
 const BINARY_VALUE_CLASS: &str = "mapreduce.output.seqbinaryoutputformat.value.class";
 const BASE_NAME: &str = "mapreduce.output.basename";
@@ -94,22 +96,55 @@ impl SequenceOptions {
     }
 }
 
+/// The classes that the job says it writes. A Streaming job that says nothing has Hadoop's
+/// defaults; a job written in Rust has those of its `records`.
+pub(super) fn declared_types(api: Api, records: &RecordTypes, conf: &Conf) -> RecordTypes {
+    let defaults = match api {
+        Api::Old => RecordTypes::new(WritableType::Long, WritableType::Text),
+        Api::New => records.clone(),
+    };
+    let class = |key, default| {
+        conf.get_trimmed(key).map_or(default, |name| WritableType::from_class(&name))
+    };
+    RecordTypes::new(class(KEY_CLASS, defaults.key), class(VALUE_CLASS, defaults.value))
+}
+
+/// Why a SequenceFile of the `declared` classes cannot take `records`, if it cannot.
+pub(super) fn mismatch(
+    format: OutputFormat,
+    records: &RecordTypes,
+    declared: &RecordTypes,
+) -> Option<Failure> {
+    let sides = [
+        ("key", &records.key, &declared.key, KEY_CLASS),
+        ("value", &records.value, &declared.value, VALUE_CLASS),
+    ];
+    sides.into_iter().find_map(|(side, given, declared, setting)| {
+        let advice = match (format, given) {
+            (
+                OutputFormat::SequenceFileAsBinary,
+                WritableType::Bytes | WritableType::TypedBytes,
+            ) => return None,
+            (OutputFormat::SequenceFileAsBinary, _) => {
+                "the output format takes BytesWritable".to_owned()
+            }
+            _ if given == declared => return None,
+            _ => format!("the job declares {declared}; give -D {setting}={given}"),
+        };
+        Some(Failure::bad_job(format!("wrong {side} class: the output is {given}, but {advice}")))
+    })
+}
+
 /// The classes that `SequenceFileAsBinary` names in its header. They are `Other`, since the records
 /// come serialised.
-pub(super) fn binary_header_types(
-    records: &RecordTypes,
-    conf: &Conf,
-) -> Result<RecordTypes, Failure> {
-    let class = |given: &WritableType, key| match given {
-        WritableType::Bytes | WritableType::TypedBytes => {
-            Ok(WritableType::Other(conf.get_trimmed(key).unwrap_or_else(|| given.to_string())))
-        }
-        _ => Err(Failure::bad_job(format!(
-            "SequenceFileAsBinaryOutputFormat takes BytesWritable, and the job gives {given}"
-        ))),
+pub(super) fn binary_header_types(declared: &RecordTypes, conf: &Conf) -> RecordTypes {
+    let class = |key, declared: &WritableType| {
+        WritableType::Other(conf.get_trimmed(key).unwrap_or_else(|| declared.to_string()))
     };
-    let key = class(&records.key, BINARY_KEY_CLASS)?;
-    Ok(RecordTypes::new(key, class(&records.value, BINARY_VALUE_CLASS)?))
+    RecordTypes::new(
+        class(BINARY_KEY_CLASS, &declared.key),
+        class(BINARY_VALUE_CLASS, &declared.value),
+    )
 }
 
 /// The name of a task's file, without a codec's suffix.

@@ -9,7 +9,7 @@ use crate::conf::Conf;
 use crate::format::sequence::Header;
 use crate::format::{Batch, RecordTypes};
 use crate::fs::{self, CreateOptions, FileSystems, FileWriter, Path};
-use crate::job::{Failure, Output, OutputFormat, TaskId};
+use crate::job::{Api, Failure, Output, OutputFormat, TaskId};
 
 /// Writes the records of one task. Only [`close`](Self::close) makes its files whole.
 pub trait RecordWriter: Send {
@@ -30,6 +30,7 @@ pub fn create(
 ) -> Result<Box<dyn RecordWriter>, Failure> {
     let part = Part {
         format: output.format,
+        api: output.api,
         types: types.clone(),
         path: dir.join(settings::part_name(output.api, task, conf)),
         conf: conf.clone(),
@@ -41,6 +42,7 @@ pub fn create(
 /// All that it takes to create a part.
 struct Part {
     format: OutputFormat,
+    api: Api,
     types: RecordTypes,
     path: Path,
     conf: Conf,
@@ -49,7 +51,7 @@ struct Part {
 
 impl Part {
     fn create(&self) -> Result<Box<dyn RecordWriter>, Failure> {
-        let Self { format, types, path, conf, file_systems } = self;
+        let Self { format, types, path, conf, file_systems, .. } = self;
 
         Ok(match format {
             OutputFormat::Text => {
@@ -73,15 +75,17 @@ impl Part {
     }
 
     fn create_sequence(&self) -> Result<Box<dyn RecordWriter>, Failure> {
-        let Self { format, types, path, conf, file_systems } = self;
+        let Self { format, api, types, path, conf, file_systems } = self;
         let SequenceOptions { compression, block_bytes, index_interval } =
             SequenceOptions::new(*format, conf)?;
+        let declared = settings::declared_types(*api, types, conf);
+        let mismatch = settings::mismatch(*format, types, &declared);
         let types = match format {
-            OutputFormat::SequenceFileAsBinary => settings::binary_header_types(types, conf)?,
-            _ => types.clone(),
+            OutputFormat::SequenceFileAsBinary => settings::binary_header_types(&declared, conf),
+            _ => declared,
         };
         let header = Header::new(types, compression);
-        Ok(if *format == OutputFormat::MapFile {
+        let writer: Box<dyn RecordWriter> = if *format == OutputFormat::MapFile {
             Box::new(MapFileWriter::create(
                 path,
                 &header,
@@ -92,7 +96,27 @@ impl Part {
         } else {
             let file = PartFile::create(path.clone(), file_systems)?;
             Box::new(SequenceWriter::new(file, &header, block_bytes)?)
+        };
+        Ok(match mismatch {
+            Some(failure) => Box::new(OnlyEmpty { writer, failure }),
+            None => writer,
         })
+    }
+}
+
+/// Fails at the first record. As in Hadoop, a task that has none still leaves a valid part.
+struct OnlyEmpty {
+    writer: Box<dyn RecordWriter>,
+    failure: Failure,
+}
+
+impl RecordWriter for OnlyEmpty {
+    fn write(&mut self, batch: Batch<'_>) -> Result<(), Failure> {
+        if batch.is_empty() { Ok(()) } else { Err(self.failure.clone()) }
+    }
+
+    fn close(self: Box<Self>) -> Result<u64, Failure> {
+        self.writer.close()
     }
 }
 
