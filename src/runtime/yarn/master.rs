@@ -242,7 +242,12 @@ impl Master {
         } else {
             self.server.pool.lock().ask_for(Shape::choose(job, nodes.len(), largest)?);
         }
-        let topology = Topology::new(nodes.iter().map(|(host, rack)| (&**host, &**rack)));
+        let known = if job.plan.conf.get_bool("stampede.locality.enabled", true) {
+            &nodes[..]
+        } else {
+            &[]
+        };
+        let topology = Topology::new(known.iter().map(|(host, rack)| (&**host, &**rack)));
         let id = job_id(self.container.id.attempt.application);
         let mut coordinator = Coordinator::new(id, job, policy, topology)?;
         let (achievements, recorder) = self.journal.start_recording();

@@ -1,0 +1,86 @@
+//! What needs a whole cluster to itself: placement, and the death of daemons.
+
+use std::collections::HashMap;
+
+use super::held_job::HeldJob;
+use crate::harness::{Case, Cluster};
+
+const BLOCKS: usize = 66;
+const BLOCK_BYTES: usize = 16 << 10;
+
+/// One test, since a cluster takes half a minute to start.
+#[test]
+fn placement_and_the_death_of_daemons() {
+    let recovery = ["-D", "yarn.resourcemanager.recovery.enabled=true"];
+    let cluster = Cluster::private(23000, &recovery);
+    maps_run_where_their_blocks_are(&cluster);
+    a_job_rides_out_restarts_of_the_masters(&cluster);
+    a_dead_nodes_map_output_is_rebuilt(&cluster);
+}
+
+fn maps_run_where_their_blocks_are(cluster: &Cluster) {
+    let report = "#!/bin/sh\ncat > /dev/null\necho \"$mapreduce_map_input_start $NM_HOST\"\n";
+    let text = "fifteen letters\n".repeat(BLOCKS * BLOCK_BYTES / 16);
+    let case = Case::on(cluster).script("report.sh", report);
+    let case = case.input_with(&format!("-D dfs.blocksize={BLOCK_BYTES}"), "in", text);
+    let holders = block_hosts(&case);
+    assert_eq!(holders.len(), BLOCKS);
+
+    let data_local = |options: &str, output: &str| {
+        let run = case.stampede(format!(
+            "streaming {options} -files report.sh -input {{data}}/in -output {{data}}/{output} \
+             -mapper report.sh"
+        ));
+        let run = run.ok();
+        let lines = String::from_utf8(case.read(&format!("{output}/part-00000"))).unwrap();
+        assert_eq!(lines.lines().count(), BLOCKS);
+        let local = lines.lines().filter(|line| {
+            let (start, host) = line.trim().split_once(' ').unwrap();
+            holders[start.parse::<usize>().unwrap() / BLOCK_BYTES] == host
+        });
+        (local.count(), run)
+    };
+    let (control, _) = data_local("-D stampede.locality.enabled=false", "control");
+    let (local, run) = data_local("", "placed");
+    println!("of {BLOCKS} maps, {local} were data-local, and {control} in the control run");
+    assert!(local * 10 >= BLOCKS * 9, "{local} of {BLOCKS}: {run}");
+    assert_eq!(run.counter("Data-local map tasks"), local as i64);
+    assert!(control * 2 < BLOCKS, "{control} of {BLOCKS} with no regard to locations");
+}
+
+/// The host of each block of `in`. The DataNodes share an address, and differ in their ports.
+fn block_hosts(case: &Case) -> Vec<String> {
+    let report = case.tool("hdfs", "dfsadmin -report").ok().text();
+    let field = |name: &'static str| report.lines().filter_map(move |line| line.strip_prefix(name));
+    let addresses = field("Name: ").map(|name| name.split(' ').next().unwrap());
+    let hosts: HashMap<_, _> = addresses.zip(field("Hostname: ")).collect();
+    let fsck = case.tool("hdfs", "fsck {data}/in -files -blocks -locations").ok().text();
+    let holders = fsck.split("DatanodeInfoWithStorage[").skip(1);
+    holders.map(|rest| hosts[rest.split(',').next().unwrap()].to_owned()).collect()
+}
+
+fn a_job_rides_out_restarts_of_the_masters(cluster: &Cluster) {
+    let mut job = HeldJob::start(Case::on(cluster), &["map"], "");
+    job.await_attempt("m_000000_0");
+    for daemon in ["resourcemanager", "namenode"] {
+        cluster.kill(daemon);
+    }
+    job.open("map");
+    for daemon in ["resourcemanager", "namenode"] {
+        cluster.restart(daemon);
+    }
+    job.succeeds();
+}
+
+fn a_dead_nodes_map_output_is_rebuilt(cluster: &Cluster) {
+    let options = "-D mapreduce.job.reduce.slowstart.completedmaps=1 -D mapreduce.map.speculative=false \
+                   -D mapreduce.reduce.shuffle.fetch.retry.timeout-ms=1000";
+    let mut job = HeldJob::start(Case::on(cluster), &["map-2"], options);
+    let host = job.await_attempt("m_000000_0").host;
+    job.wait_until("two maps are done", |job| job.log().contains("map 67%").then_some(()));
+    let node: u8 = host.rsplit('.').next().unwrap().parse().unwrap();
+    cluster.kill(&format!("nodemanager{}", node - 1));
+    job.open("map-2");
+    job.succeeds();
+    assert!(["m_000000_1", "m_000000_1000"].iter().any(|again| job.signed_in(again).is_some()));
+}
