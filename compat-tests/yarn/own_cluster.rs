@@ -11,8 +11,13 @@ const BLOCK_BYTES: usize = 16 << 10;
 /// One test, since a cluster takes half a minute to start.
 #[test]
 fn placement_and_the_death_of_daemons() {
-    let recovery = ["-D", "yarn.resourcemanager.recovery.enabled=true"];
-    let cluster = Cluster::private(23000, &recovery);
+    let state = tempfile::tempdir().unwrap();
+    let store =
+        format!("yarn.resourcemanager.fs.state-store.uri=file://{}", state.path().display());
+    let cluster = Cluster::private(
+        23000,
+        &["-D", "yarn.resourcemanager.recovery.enabled=true", "-D", &store],
+    );
     maps_run_where_their_blocks_are(&cluster);
     a_job_rides_out_restarts_of_the_masters(&cluster);
     a_dead_nodes_map_output_is_rebuilt(&cluster);
@@ -73,8 +78,8 @@ fn a_job_rides_out_restarts_of_the_masters(cluster: &Cluster) {
 }
 
 fn a_dead_nodes_map_output_is_rebuilt(cluster: &Cluster) {
-    let options = "-D mapreduce.job.reduce.slowstart.completedmaps=1 -D mapreduce.map.speculative=false \
-                   -D mapreduce.reduce.shuffle.fetch.retry.timeout-ms=1000";
+    let options =
+        "-D mapreduce.job.reduce.slowstart.completedmaps=1 -D mapreduce.map.speculative=false";
     let mut job = HeldJob::start(Case::on(cluster), &["map-2"], options);
     let host = job.await_attempt("m_000000_0").host;
     job.wait_until("two maps are done", |job| job.log().contains("map 67%").then_some(()));

@@ -110,6 +110,7 @@ const HONOURED: &[&str] = &[
     "stampede.memory.mb",
     "stampede.worker.slots",
     "stampede.worker.timeout.ms",
+    "stampede.locality.enabled",
     "stampede.locality.wait.ms",
     "stampede.binary",
     // Cluster

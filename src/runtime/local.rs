@@ -201,6 +201,6 @@ fn work_dirs(
         return Ok(WorkDirs::shared(caller, scratch.to_owned()));
     }
     let files = scratch.join("files");
-    side_files::fetch_all(&job.plan.side_files, file_systems, &caller, &files)?;
+    side_files::fetch_all(&job.plan, file_systems, &caller, &files)?;
     WorkDirs::mirroring(scratch, &files, &caller, slots > 1)
 }

@@ -8,30 +8,33 @@ use flate2::bufread::MultiGzDecoder;
 
 use super::work_dirs::at;
 use crate::fs::{CreateOptions, Error, ErrorKind, FileStatus, FileSystem, FileSystems, Path};
-use crate::job::{Failure, SideFile};
+use crate::job::{Failure, Plan};
 
 /// Deeper than this, a directory most likely holds a link to itself.
 const MAX_DEPTH: usize = 32;
 
 /// Puts each side file in `dir` under its link name. As in Hadoop's local mode, an entry of
-/// the same name in the caller's directory wins.
+/// the same name in the caller's directory wins, unless the side file was given with `-file`.
 pub(super) fn fetch_all(
-    files: &[SideFile],
+    plan: &Plan,
     file_systems: &FileSystems,
     caller: &std::path::Path,
     dir: &std::path::Path,
 ) -> Result<(), Failure> {
     fs::create_dir(dir).map_err(at(dir))?;
-    for file in files {
+    let overriding = plan.conf.get_list("stampede.files.overriding");
+    for file in &plan.side_files {
         let from = file_systems.get(&file.source)?;
         let status = from.status(&file.source)?;
         let (rival, place) = (caller.join(&file.link), dir.join(&file.link));
         if let Ok(rival) = rival.canonicalize() {
-            let is_source = file.source.as_local().and_then(|path| path.canonicalize().ok());
-            if is_source.as_ref() != Some(&rival) {
+            let source = file.source.as_local().and_then(|path| path.canonicalize().ok());
+            if source == Some(rival) {
+                continue;
+            } else if !overriding.contains(&file.link) {
                 tracing::warn!("tasks will see ./{} rather than {}", file.link, file.source);
+                continue;
             }
-            continue;
         }
         let archive = Archive::named(file.source.name()).filter(|_| file.unpack && !status.is_dir);
         let target = Path::local(&place);
