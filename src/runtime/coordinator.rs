@@ -262,16 +262,9 @@ impl<'a> Coordinator<'a> {
     }
 }
 
-/// Commits the output of a job whose tasks have all succeeded, and otherwise clears it away.
-pub(super) fn conclude(outcome: Outcome, committer: &dyn Committer) -> Outcome {
-    let outcome = match outcome {
-        Outcome::Succeeded => committer.commit_job().into(),
-        other => other,
-    };
-    if outcome != Outcome::Succeeded
-        && let Err(error) = committer.abort_job()
-    {
+/// Clears away what a job that did not succeed has written.
+pub(super) fn abort_output(committer: &dyn Committer) {
+    if let Err(error) = committer.abort_job() {
         tracing::warn!("the job's temporary output could not be removed: {error}");
     }
-    outcome
 }

@@ -9,10 +9,10 @@ use crossbeam_channel::Sender;
 use futures::future::select;
 
 use super::client_log::{ClientLog, Notice};
-use super::coordinator::{Coordinator, Fleet, Input, conclude};
+use super::coordinator::{Coordinator, Fleet, Input, abort_output};
 use super::executor::{Executor, MapNews, Order};
 use super::work_dirs::{WorkDirs, at};
-use super::{Cancel, Report, RunOptions, side_files};
+use super::{Cancel, Outcome, Report, RunOptions, side_files};
 use crate::conf::{Conf, Origin};
 use crate::fs::FileSystems;
 use crate::job::{Failure, FailureKind, Job, JobId};
@@ -71,7 +71,12 @@ pub(super) fn run(
     if let Err(failure) = work_dirs.close() {
         tracing::warn!("{failure}");
     }
-    report.outcome = conclude(report.outcome, &*committer);
+    if report.outcome == Outcome::Succeeded {
+        report.outcome = committer.commit_job().into();
+    }
+    if report.outcome != Outcome::Succeeded {
+        abort_output(&*committer);
+    }
     report.elapsed = started.elapsed();
     fleet.log.finish(&report);
     Ok(report)

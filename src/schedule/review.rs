@@ -10,7 +10,9 @@ const REVIEW_PERIOD: Duration = Duration::from_millis(500);
 /// The period while maps wait beside free slots.
 const WAITING_REVIEW_PERIOD: Duration = Duration::from_millis(50);
 /// How long a killed attempt may keep its slot before its whole worker is ended.
-pub(super) const KILL_GRACE: Duration = Duration::from_secs(5);
+const KILL_GRACE: Duration = Duration::from_secs(5);
+/// How long a job goes without any worker before it tries shunned hosts again.
+const FORGIVENESS: Duration = Duration::from_secs(30);
 /// No attempt is a straggler before it has run this long.
 const STRAGGLER_AGE: Duration = Duration::from_secs(5);
 
@@ -24,6 +26,7 @@ impl Scheduler {
             self.speculate(TaskKind::Map);
             self.speculate(TaskKind::Reduce);
             self.release_idle_workers();
+            self.forgive_hosts();
             self.offer_all = true;
         }
     }
@@ -87,7 +90,7 @@ impl Scheduler {
         self.starved_since = None;
     }
 
-    /// Gives a second attempt, on another host, to the tasks that a fresh start would most help.
+    /// Gives a second attempt, best on another host, to the tasks that a fresh start helps most.
     fn speculate(&mut self, kind: TaskKind) {
         let phase = self.phase(kind);
         let (samples, total_time) = phase.timed;
@@ -112,10 +115,11 @@ impl Scheduler {
         let cap = (phase.total() / 100).max(phase.running / 10).max(10) as usize;
         stragglers.sort_unstable_by(|a, b| b.cmp(a));
         for (_, task, host) in stragglers.into_iter().take(cap.saturating_sub(doubled / 2)) {
-            let suits = |worker: &Worker| {
-                worker.host != host && (!self.task(task).alone || worker.attempts.is_empty())
-            };
-            let worker = self.free_workers().find(|id| suits(&self.workers[id]));
+            let alone = self.task(task).alone;
+            let roomy =
+                || self.free_workers().filter(|id| !alone || self.workers[id].attempts.is_empty());
+            let worker =
+                roomy().find(|id| self.workers[id].host != host).or_else(|| roomy().next());
             match worker.filter(|_| self.may_start(kind)) {
                 Some(worker) => self.launch(task, worker),
                 None => self.unplaced_stragglers += 1,
@@ -136,6 +140,17 @@ impl Scheduler {
         let left = Duration::try_from_secs_f32(at_its_pace).unwrap_or(Duration::MAX);
         let left = left.max(self.silence(id, attempt));
         (busy >= STRAGGLER_AGE.max(usual * 3 / 2) && left > usual).then_some(left)
+    }
+
+    /// The shunned hosts may be the only ones that the job's queue or label can use.
+    fn forgive_hosts(&mut self) {
+        if !self.workers.is_empty() {
+            self.last_staffed = self.now;
+        } else if self.now >= self.last_staffed + FORGIVENESS {
+            for host in std::mem::take(&mut self.failing_hosts) {
+                self.hosts[host as usize].failures = 0;
+            }
+        }
     }
 
     fn release_idle_workers(&mut self) {

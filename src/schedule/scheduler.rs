@@ -42,6 +42,8 @@ pub struct Scheduler {
     /// Since when maps have waited with none running.
     pub(super) starved_since: Option<Duration>,
     pub(super) last_map_done: Duration,
+    /// When a review last found a worker.
+    pub(super) last_staffed: Duration,
     /// The stragglers for whose second attempts the last review found no slot.
     pub(super) unplaced_stragglers: u32,
     /// Whether something has changed for every free worker, such as a task being queued again.
@@ -89,6 +91,7 @@ impl Scheduler {
             next_review: Duration::ZERO,
             starved_since: None,
             last_map_done: Duration::ZERO,
+            last_staffed: Duration::ZERO,
             unplaced_stragglers: 0,
             offer_all: false,
         };

@@ -17,7 +17,7 @@ use crate::job::{Failure, Job};
 use crate::output::FileCommitter;
 use crate::rpc::block_on;
 use crate::runtime::client_log::ClientLog;
-use crate::runtime::coordinator::conclude;
+use crate::runtime::coordinator::abort_output;
 use crate::runtime::{Cancel, Outcome, Report, RunOptions};
 use crate::yarn::{ApplicationReport, ApplicationState, FinalStatus, Patience, ResourceManager};
 
@@ -60,7 +60,8 @@ pub(in crate::runtime) fn run(
         }
         End::Unreported(outcome) => {
             watcher.submitted.staging.remove();
-            Report::bare(id, conclude(outcome, &committer))
+            abort_output(&committer);
+            Report::bare(id, outcome)
         }
         End::Unknown(failure) => Report::bare(id, Outcome::Failed(failure)),
     };

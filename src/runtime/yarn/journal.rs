@@ -26,8 +26,8 @@ pub(super) struct Journal {
 }
 
 impl Journal {
-    fn path(&self, name: &str) -> Path {
-        self.staging.dir.join("journal").join(name)
+    fn dir(&self) -> Path {
+        self.staging.dir.join("journal")
     }
 
     /// Writes what is sent, in the background, until the recorder is stopped.
@@ -43,7 +43,8 @@ impl Journal {
                     continue;
                 }
                 number += 1;
-                let path = journal.path(&format!("tasks-{:04}-{number:08}", journal.app_attempt));
+                let path =
+                    journal.dir().join(format!("tasks-{:04}-{number:08}", journal.app_attempt));
                 let written = journal.staging.fs.write(&path, &encode(&batch), &Default::default());
                 if let Err(error) = written {
                     tracing::warn!("a restart would run {} tasks again: {error}", batch.len());
@@ -65,7 +66,7 @@ impl Journal {
 
     /// Once this has returned, no successor runs any task again.
     pub fn begin_commit(&self, counters: &Counters) -> Result<(), Failure> {
-        let path = self.path(&format!("commit-{:04}", self.app_attempt));
+        let path = self.dir().join(format!("commit-{:04}", self.app_attempt));
         let entry = encode(&(self.app_attempt, counters));
         Ok(self.staging.fs.write(&path, &entry, &CreateOptions::default())?)
     }
@@ -75,11 +76,18 @@ impl Journal {
         Ok(self.read_all("commit-")?.pop())
     }
 
+    /// Must succeed before the output is aborted, which a successor would take for the last step
+    /// of the commit.
+    pub fn discard(&self) -> Result<(), Failure> {
+        self.staging.fs.delete(&self.dir(), true)?;
+        Ok(())
+    }
+
     fn read_all<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<T>, Failure> {
         if self.app_attempt == 1 {
             return Ok(Vec::new());
         }
-        let files = match self.staging.fs.list(&self.staging.dir.join("journal")) {
+        let files = match self.staging.fs.list(&self.dir()) {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
             listed => listed?,
         };

@@ -25,7 +25,7 @@ use crate::job::Failure;
 use crate::output::{Committer, FileCommitter};
 use crate::rpc::block_on;
 use crate::runtime::client_log::Notice;
-use crate::runtime::coordinator::{Achievement, Coordinator, Fleet, Input, conclude};
+use crate::runtime::coordinator::{Achievement, Coordinator, Fleet, Input, abort_output};
 use crate::runtime::executor::{MapNews, Order};
 use crate::runtime::{Outcome, Report};
 use crate::schedule::{Event, Loss, Policy, Scheduler, Topology, WorkerId};
@@ -192,7 +192,7 @@ impl Master {
         };
         if let Ok(ApplicationState::Killed | ApplicationState::Failed) = block_on(state) {
             self.journal.staging.remove();
-            conclude(Outcome::Killed, &self.committer);
+            abort_output(&self.committer);
         }
         process::exit(1)
     }
@@ -216,14 +216,16 @@ impl Master {
             let mut answered = self.answered.subscribe();
             let _ = block_on(answered.wait_for(|beat| beat.elapsed() < COMMIT_WINDOW));
             if report.outcome == Outcome::Succeeded {
-                report.outcome = self.journal.begin_commit(&report.counters).into();
+                let begun = self.journal.begin_commit(&report.counters);
+                report.outcome = begun.and_then(|()| self.committer.commit_job()).into();
             }
-            report.outcome = conclude(report.outcome, &self.committer);
             Ok(report)
         };
-        attempt().unwrap_or_else(|failure| {
-            Report::bare(id, conclude(Outcome::Failed(failure), &self.committer))
-        })
+        let report = attempt().unwrap_or_else(|failure| Report::bare(id, Outcome::Failed(failure)));
+        if report.outcome != Outcome::Succeeded && self.journal.discard().is_ok() {
+            abort_output(&self.committer);
+        }
+        report
     }
 
     fn run_tasks(

@@ -18,8 +18,9 @@ use crate::yarn::{
 };
 
 const MOST_SLOTS: u32 = 4;
-/// How long we wait for a first worker of several slots before we settle for small ones.
-const LARGE_ASK_PATIENCE: Duration = Duration::from_secs(3);
+/// How long we wait for a first worker of several slots before we settle for small ones,
+/// and for hosts on which workers have failed to start.
+const FIRST_WORKER_PATIENCE: Duration = Duration::from_secs(3);
 /// How long a container may take to fetch its files and call in.
 const START_LIMIT: Duration = Duration::from_secs(600);
 /// How long we wait for YARN to say why a worker's connection broke.
@@ -181,11 +182,14 @@ impl Pool {
     /// What the next heartbeat is to say.
     pub fn update(&mut self) -> Update {
         self.expire();
-        let waited = self.held.is_empty() && self.eventful.elapsed() > LARGE_ASK_PATIENCE;
+        let waited = self.held.is_empty() && self.eventful.elapsed() > FIRST_WORKER_PATIENCE;
         if waited && self.missing() > 0 && self.shape.as_ref().is_some_and(|s| s.slots > 1) {
             info!("no container of several slots has come, so workers will have one");
             self.ask(BTreeMap::new());
             self.shape = self.shape.take().map(|shape| Shape { slots: 1, ..shape });
+        }
+        if waited {
+            self.unstartable.clear();
         }
         self.ask(self.rows());
         let mut blacklist = self.shunned.clone();

@@ -300,6 +300,16 @@ fn a_host_with_three_failures_is_shunned_unless_a_third_of_hosts_are() {
 }
 
 #[test]
+fn a_shunned_host_is_tried_again_when_no_other_gives_a_worker() {
+    let mut job = Story::new(&[("mapreduce.job.maxtaskfailures.per.tracker", "1")], &["a"], 0);
+    job.join(1, "a", 1);
+    job.fail("m0", FailureKind::Node);
+    assert_eq!(job.join(2, "a", 1), ["release 2"]);
+    job.wait(31.0);
+    assert_eq!(job.join(3, "a", 1), ["m0.1 on 3"]);
+}
+
+#[test]
 fn a_straggler_gets_a_second_attempt_and_only_the_first_to_finish_commits() {
     let mut job = Story::new(&[], &["a", "c"], 0);
     job.join(1, "a", 1);
