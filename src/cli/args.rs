@@ -48,6 +48,8 @@ pub enum Command {
     /// Work with files as `hadoop fs` does
     #[command(after_help = FS)]
     Fs(Words),
+    /// Read, check, convert and repair SequenceFiles
+    Seq(super::seq::Command),
     /// Print a text file or a SequenceFile as typed bytes
     #[command(after_help = "Example:\n  stampede dumptb out/part-00000 > records.tb")]
     Dumptb(Words),

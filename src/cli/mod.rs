@@ -9,6 +9,7 @@ mod fs_shell;
 mod log;
 mod progress;
 mod rerun;
+mod seq;
 mod stock;
 mod streaming;
 mod submit;
@@ -25,11 +26,12 @@ use clap::Parser;
 use command::JobCommand;
 
 use crate::conf::{self, Conf, GenericOptions};
+use crate::task::Registry;
 use crate::{api, runtime};
 
 /// Runs this process's command line.
 pub fn main() -> ExitCode {
-    if let Some(code) = runtime::container_main(&api::registry()) {
+    if let Some(code) = runtime::container_main(&registry()) {
         return code;
     }
     let cli = Cli::parse();
@@ -71,12 +73,20 @@ fn run(cli: &Cli) -> Result<ExitCode> {
         Command::Dumptb(words) => tool("dumptb", words),
         Command::Loadtb(words) => tool("loadtb", words),
         Command::Fs(words) => fs(&site()?, &words.to_strings()),
+        Command::Seq(command) => return seq::run(command, &site()?.conf),
         Command::Version => version::run(),
         Command::Other(words) => {
             Err(stock::pass_on(&format!("stampede has no command {}", words[0].display())))
         }
     };
     code.map(ExitCode::from)
+}
+
+/// Every operator that one of our commands may put in a plan.
+fn registry() -> Registry {
+    let mut registry = api::registry();
+    crate::seq::job::register(&mut registry);
+    registry
 }
 
 /// The configuration that a command starts from.

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::runtime::{Observer, PhaseProgress};
 
@@ -16,13 +16,30 @@ pub struct Display(Option<ProgressBar>);
 
 impl Display {
     pub fn start() -> Display {
+        Display::new(Some(STEPS), "{bar:30} {percent:>3}% {elapsed:>3}  {wide_msg}")
+    }
+
+    /// For reading `total` bytes, or an unknown number.
+    pub fn of_bytes(total: Option<u64>) -> Display {
+        let template = match total {
+            Some(_) => "{bar:30} {percent:>3}% {elapsed:>3}  {bytes} at {bytes_per_sec}",
+            None => "{elapsed:>3}  {bytes} at {bytes_per_sec}",
+        };
+        Display::new(total, template)
+    }
+
+    fn new(len: Option<u64>, template: &str) -> Display {
         let bar = is_watched().then(|| {
             let style =
-                ProgressStyle::with_template("{bar:30} {percent:>3}% {elapsed:>3}  {wide_msg}");
-            ProgressBar::new(STEPS).with_style(style.expect("the template is well formed"))
+                ProgressStyle::with_template(template).expect("the template is well formed");
+            ProgressBar::with_draw_target(len, ProgressDrawTarget::stderr()).with_style(style)
         });
         current().clone_from(&bar);
         Display(bar)
+    }
+
+    pub fn bar(&self) -> Option<ProgressBar> {
+        self.0.clone()
     }
 
     pub fn observer(&self) -> Option<Observer> {

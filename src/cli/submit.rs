@@ -11,7 +11,7 @@ use tracing::{error, info, warn};
 use super::command::{JobCommand, Program};
 use super::progress::Display;
 use super::{Site, failure, log, stock, streaming, summary};
-use crate::api::{self, examples};
+use crate::api::examples;
 use crate::conf::{self, Conf};
 use crate::fs::FileSystems;
 use crate::job::{Failure, Job};
@@ -137,7 +137,7 @@ impl Finished {
 pub fn run_job(job: Job, options: RunOptions) -> Result<Report, Failure> {
     let file_systems = FileSystems::new(&job.plan.conf, &conf::user_name());
     let options = RunOptions { cancel: cancel_on_signal()?, ..options };
-    runtime::run(job, &api::registry(), &file_systems, options)
+    runtime::run(job, &super::registry(), &file_systems, options)
 }
 
 /// From now on the first SIGINT or SIGTERM kills the job, and a second ends this process at once.

@@ -21,6 +21,41 @@ pub(super) fn checksum_path(path: &Path) -> Path {
     path.join(format!("../.{}.crc", path.name()))
 }
 
+/// The chunks of a local file that its `.crc` file shows to be damaged, in order, for a reader
+/// that means to go on past them. A chunk that was cut short cannot be judged.
+pub fn damaged_chunks(path: &Path) -> Result<Vec<Range<u64>>> {
+    let Some(mut crc) = CrcFile::of(path) else { return Ok(Vec::new()) };
+    let len_of = |file: &File| file.metadata().map(|it| it.len());
+    let file = File::open(path.path()).map_err(|error| Error::from_io(path, error))?;
+    let (len, sums_len) = (len_of(&file).and_then(|len| Ok((len, len_of(&crc.file)?))))
+        .map_err(|error| Error::from_io(path, error))?;
+    let is_cut = sums_len > (HEADER_BYTES + crc.checksums.len_for(len as usize)) as u64;
+    let chunk_len = crc.checksums.chunk_len;
+    let end = if is_cut { len - len % chunk_len as u64 } else { len };
+    let mut buffer = vec![0; STAGE_BYTES.next_multiple_of(chunk_len)];
+    let (stage_len, mut damaged) = (buffer.len(), Vec::new());
+    let mut is_damaged = |range: &Range<u64>| {
+        let data = &mut buffer[..(range.end - range.start) as usize];
+        match crc.read_checked(&file, path, range.start, data) {
+            Err(error) if error.kind() == ErrorKind::Corrupt => Ok(true),
+            checked => checked.map(|()| false),
+        }
+    };
+    let cut = |whole: Range<u64>, step: usize| {
+        whole.clone().step_by(step).map(move |start| start..whole.end.min(start + step as u64))
+    };
+    for stage in cut(0..end, stage_len) {
+        if is_damaged(&stage)? {
+            for chunk in cut(stage, chunk_len) {
+                if is_damaged(&chunk)? {
+                    damaged.push(chunk);
+                }
+            }
+        }
+    }
+    Ok(damaged)
+}
+
 pub(super) struct CrcFile {
     file: File,
     checksums: ChunkSums,

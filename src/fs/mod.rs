@@ -30,6 +30,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub use crc_file::damaged_chunks;
 pub use error::{Error, ErrorKind, Result};
 pub use glob::{glob, unescape_glob};
 pub use parallel::in_parallel;

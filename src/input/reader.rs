@@ -37,6 +37,7 @@ pub fn open(
     file_systems: &FileSystems,
 ) -> Result<Box<dyn RecordReader>, Failure> {
     match &split.source {
+        _ if *format == InputFormat::Unread => Ok(Box::new(Rows::new(0..0))),
         SplitSource::Rows(rows) => Ok(Box::new(Rows::new(rows.clone()))),
         SplitSource::Files(ranges) => {
             open_files(&Layout::new(*format, conf)?, ranges, file_systems)
@@ -51,7 +52,7 @@ pub fn record_types(
     conf: &Conf,
     file_systems: &FileSystems,
 ) -> Result<Vec<RecordTypes>, Failure> {
-    if let InputFormat::Generated { .. } = format {
+    if let InputFormat::Generated { .. } | InputFormat::Unread = format {
         return Ok(vec![generated::TYPES]);
     }
     let layout = Layout::new(format, conf)?;

@@ -120,8 +120,8 @@ impl Layout {
             InputFormat::SequenceFileAsText => return Ok(Self::Sequence(SequenceView::Text)),
             InputFormat::SequenceFileAsBinary => return Ok(Self::Sequence(SequenceView::Binary)),
             InputFormat::Auto => return Ok(Self::Auto(text)),
-            InputFormat::Generated { .. } => {
-                return Err(Failure::bad_job("generated rows have no files"));
+            InputFormat::Generated { .. } | InputFormat::Unread => {
+                return Err(Failure::bad_job("this input format reads no files"));
             }
             InputFormat::Text | InputFormat::CombineText => Framing::Lines(text),
             InputFormat::KeyValueText => {

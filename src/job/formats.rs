@@ -41,6 +41,8 @@ pub enum InputFormat {
     Tera,
     /// No files: each row's number (`Long`) and `Null`, consecutive within each of `maps` splits.
     Generated { rows: u64, maps: u32 },
+    /// No records: the mapper opens the files of its split itself, and its job cuts the splits.
+    Unread,
 }
 
 /// How records are written.

@@ -225,7 +225,8 @@ pub fn is_idle(key: &str) -> bool {
     is_among(HARMLESS, key)
 }
 
-pub(super) fn check(conf: &Conf, framework: Framework) -> Result<(), Error> {
+/// Fails if `conf` asks for something that is not implemented.
+pub fn check(conf: &Conf, framework: Framework) -> Result<(), Error> {
     let rules = REFUSED.iter().filter(|rule| framework == Framework::Yarn || !rule.only_on_yarn);
     for (key, raw) in conf.iter_raw() {
         if let Some(rule) = rules.clone().find(|rule| matches(rule.key, key))

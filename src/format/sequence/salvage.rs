@@ -26,7 +26,8 @@ pub struct Loss {
 }
 
 pub enum Salvaged<'a> {
-    Records(Batch<'a>),
+    /// The records of one frame, and where it lies.
+    Records(Batch<'a>, Range<u64>),
     Lost(Loss),
 }
 
@@ -63,17 +64,15 @@ impl<R: Read> Salvager<R> {
         }
     }
 
-    /// Where in the file the next frame or loss begins.
-    pub fn position(&self) -> u64 {
-        self.window.offset()
-    }
-
     /// The next frame's records or the next loss. Fails only if the input cannot be read.
     pub fn advance(&mut self) -> io::Result<Option<Salvaged<'_>>> {
         let start = self.window.offset();
         match self.decode_next() {
             Ok(None) => Ok(None),
-            Ok(Some(len)) => Ok(Some(Salvaged::Records(self.decoder.batch(self.window.take(len))))),
+            Ok(Some(len)) => {
+                let batch = self.decoder.batch(self.window.take(len));
+                Ok(Some(Salvaged::Records(batch, start..start + len as u64)))
+            }
             Err(error) => {
                 let Some(fault) = Fault::within(&error) else { return Err(error) };
                 let end = if self.mend_sync()? { start + SYNC_LEN as u64 } else { self.search()? };

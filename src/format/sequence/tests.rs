@@ -71,7 +71,7 @@ fn salvage(mut bytes: &[u8]) -> io::Result<(Vec<Record>, Vec<Range<u64>>)> {
     let (mut kept, mut lost) = (Vec::new(), Vec::new());
     while let Some(step) = salvager.advance()? {
         match step {
-            Salvaged::Records(batch) => {
+            Salvaged::Records(batch, _) => {
                 kept.extend(batch.iter().map(|(key, value)| (key.to_vec(), value.to_vec())));
             }
             Salvaged::Lost(loss) => lost.push(loss.range),
