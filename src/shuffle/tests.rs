@@ -137,7 +137,7 @@ fn values_come_in_map_order_whatever_order_the_maps_finished_in() {
     assert_eq!(nodes.requests.load(Relaxed), 0, "a node's own output is read in place");
     assert_eq!(nodes.values(&nodes.reducer, 1, 130).unwrap(), expected);
     assert_eq!(nodes.requests.load(Relaxed), 3);
-    assert_eq!(nodes.values(&nodes.reducer, 0, 130).unwrap(), []);
+    assert_eq!(nodes.values(&nodes.reducer, 0, 130).unwrap(), b"");
     assert_eq!(nodes.dir.path().join("reducer/output").read_dir().unwrap().count(), 0);
 }
 
