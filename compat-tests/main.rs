@@ -5,6 +5,7 @@ mod formats;
 mod harness;
 mod hdfs;
 mod jobs;
+mod limits;
 mod seq;
 mod streaming;
 mod yarn;

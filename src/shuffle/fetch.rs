@@ -160,9 +160,9 @@ impl Fetcher<'_> {
                     let runs = published.get(&output.attempt);
                     let segments = runs.map(|runs| {
                         let segments = runs.iter().filter_map(|run| run.segment(partition));
-                        segments
-                            .map(|it| Segment { origin: origin(output.attempt), ..it })
-                            .collect()
+                        let (origin, read_once) =
+                            (origin(output.attempt), self.shuffle.reducers_run_once);
+                        segments.map(|it| Segment { origin, read_once, ..it }).collect()
                     });
                     (output.attempt, segments.ok_or_else(never_published))
                 });
@@ -277,7 +277,7 @@ impl Fetcher<'_> {
         let bytes = len as usize;
         let reservation =
             self.memory.try_reserve(bytes).or_else(|| self.shuffle.run_cache.try_reserve(bytes));
-        let mut store = StoreWriter::new(path, reservation)?;
+        let mut store = StoreWriter::new(path, reservation);
         let mut buffer = vec![0; bytes.min(256 << 10)];
         let mut left = bytes;
         while left > 0 {
@@ -310,7 +310,8 @@ fn read_in_place(map: AttemptId, served: &Served, partition: u32) -> std::io::Re
 }
 
 fn segment(store: Store, extent: Extent, map: AttemptId) -> Option<Segment> {
-    (extent.footprint > 0).then(|| Segment { store: Arc::new(store), extent, origin: origin(map) })
+    let store = Arc::new(store);
+    (extent.footprint > 0).then(|| Segment { store, extent, origin: origin(map), read_once: true })
 }
 
 fn never_published() -> Refusal {

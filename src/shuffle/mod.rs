@@ -59,6 +59,7 @@ pub struct Shuffle {
     dirs: Vec<PathBuf>,
     run_cache: Budget,
     transport: Transport,
+    reducers_run_once: bool,
 }
 
 enum Transport {
@@ -70,7 +71,12 @@ impl Shuffle {
     /// Keeps runs in memory up to `run_cache` bytes, and the rest under `scratch_dir`.
     pub fn local(scratch_dir: PathBuf, run_cache: usize) -> Shuffle {
         let transport = Transport::InProcess(RwLock::default());
-        Shuffle { dirs: vec![scratch_dir], run_cache: Budget::new(run_cache), transport }
+        Shuffle {
+            dirs: vec![scratch_dir],
+            run_cache: Budget::new(run_cache),
+            transport,
+            reducers_run_once: false,
+        }
     }
 
     /// `secret` is the one that the job's containers were started with: see [`service_data`].
@@ -87,7 +93,13 @@ impl Shuffle {
             dirs: node.local_dirs.iter().map(|dir| dir.join("output")).collect(),
             run_cache: Budget::new(run_cache),
             transport: Transport::Handler(node, handler::Client::new(secret, conf)?),
+            reducers_run_once: false,
         })
+    }
+
+    /// If no reducer can get a second attempt, runs in memory are freed as they are merged.
+    pub fn reducers_run_once(self, reducers_run_once: bool) -> Shuffle {
+        Shuffle { reducers_run_once, ..self }
     }
 
     /// Room for the attempt's run of this number, which will take about `expected_bytes`.
@@ -96,16 +108,16 @@ impl Shuffle {
         attempt: AttemptId,
         number: u32,
         expected_bytes: usize,
-    ) -> Result<StoreWriter, Failure> {
+    ) -> StoreWriter {
         // The ShuffleHandler caches indexes by this name, across jobs, so it must never repeat.
         let name = format!("{attempt}_{number}");
         let dir = self.dir(attempt.task.index as usize + number as usize);
-        Ok(match (&self.transport, attempt.task.kind) {
+        match (&self.transport, attempt.task.kind) {
             (Transport::Handler(..), TaskKind::Map) => {
-                StoreWriter::new(dir.join(name).join(index::DATA_FILE), None)?
+                StoreWriter::new(dir.join(name).join(index::DATA_FILE), None)
             }
-            _ => StoreWriter::new(dir.join(name), self.run_cache.try_reserve(expected_bytes))?,
-        })
+            _ => StoreWriter::new(dir.join(name), self.run_cache.try_reserve(expected_bytes)),
+        }
     }
 
     fn dir(&self, turn: usize) -> &Path {

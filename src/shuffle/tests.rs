@@ -65,7 +65,7 @@ impl TwoNodes {
     /// A map whose one record, in partition 1 of 2, has the value `value`.
     fn publish(&self, map: u32, attempt: u32, value: u8) -> MapOutput {
         let attempt = JOB.task(TaskKind::Map, map).attempt(attempt);
-        let mut run = RunWriter::new(self.mapper.create_store(attempt, 0, 0).unwrap(), false);
+        let mut run = RunWriter::new(self.mapper.create_store(attempt, 0, 0), false);
         run.start_partition(1).unwrap();
         run.push(b"key", &[value]).unwrap();
         let output = self.mapper.publish(attempt, vec![run.finish().unwrap()], 2).unwrap();

@@ -51,7 +51,7 @@ impl SortBuffer {
     }
 
     /// Adds a record, or returns false if there is no room for it.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn push(&mut self, partition: u32, key: &[u8], value: &[u8]) -> bool {
         let normal = self.order.normalize(key, &mut self.scratch);

@@ -22,7 +22,7 @@ pub(super) const fn width(partition_bits: u32) -> usize {
 
 /// The key and length fields for the key that is the first `len` bytes of `bytes`. Whatever
 /// follows the key there lets it be read by one load.
-#[inline]
+#[inline(always)]
 pub(super) fn prefix(bytes: &[u8], len: usize, partition_bits: u32) -> Entry {
     const MASKS: [u128; 12] = {
         let mut masks = [0; 12];

@@ -13,7 +13,7 @@ pub(super) struct Frame {
 
 impl Frame {
     /// Reads the lengths at `at`. The bytes are our own, and checksummed if they were stored.
-    #[inline]
+    #[inline(always)]
     pub fn read(bytes: &[u8], at: usize) -> Frame {
         let (key_len, at) = read_length(bytes, at);
         let (value_len, key) = read_length(bytes, at);
@@ -21,7 +21,7 @@ impl Frame {
     }
 
     /// Writes a record at `at`, where there must be room for it and [`MAX_HEADER`].
-    #[inline]
+    #[inline(always)]
     pub fn write(bytes: &mut [u8], at: usize, key: &[u8], value: &[u8]) -> Frame {
         let at = write_length(bytes, at, key.len());
         let at = write_length(bytes, at, value.len());
@@ -32,7 +32,7 @@ impl Frame {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn read_length(bytes: &[u8], mut at: usize) -> (usize, usize) {
     let (mut length, mut shift) = (0, 0);
     loop {
@@ -46,7 +46,7 @@ pub(super) fn read_length(bytes: &[u8], mut at: usize) -> (usize, usize) {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn write_length(bytes: &mut [u8], mut at: usize, mut length: usize) -> usize {
     while length >= 0x80 {
         bytes[at] = length as u8 | 0x80;

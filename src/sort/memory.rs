@@ -41,6 +41,13 @@ impl Reservation {
         self.bytes
     }
 
+    /// Moves up to `bytes` into a reservation of their own.
+    pub(super) fn split_off(&mut self, bytes: usize) -> Reservation {
+        let bytes = bytes.min(self.bytes);
+        self.bytes -= bytes;
+        Reservation { budget: self.budget.clone(), bytes }
+    }
+
     pub(super) fn shrink_to(&mut self, bytes: usize) {
         let returned = self.bytes.saturating_sub(bytes);
         self.bytes -= returned;

@@ -71,7 +71,7 @@ impl Merger {
     }
 
     /// Moves to the next record, the first at the first call. Returns false when there is none.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self) -> Result<bool, Error> {
         let Some(&winner) = self.tree.first() else { return self.start() };
         if winner == END {
@@ -131,7 +131,7 @@ impl Merger {
     }
 
     /// Moves one cursor on and returns its entry.
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, rank: usize) -> Result<Entry, Error> {
         let cursor = &mut self.cursors[rank];
         let mut next = cursor.frame.end;
@@ -158,13 +158,14 @@ impl Merger {
         Ok(prefix | rank as u128)
     }
 
-    #[inline]
+    #[inline(always)]
     fn precedes(&self, a: Entry, b: Entry) -> bool {
-        if entry::undecided(a, b) {
-            (self.normal_key(a), a) < (self.normal_key(b), b)
-        } else {
-            a < b
-        }
+        if entry::undecided(a, b) { self.precedes_by_whole_key(a, b) } else { a < b }
+    }
+
+    #[inline(never)]
+    fn precedes_by_whole_key(&self, a: Entry, b: Entry) -> bool {
+        (self.normal_key(a), a) < (self.normal_key(b), b)
     }
 
     fn normal_key(&self, entry: Entry) -> &[u8] {

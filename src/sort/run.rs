@@ -41,7 +41,8 @@ impl Run {
     /// `None` if the partition has no records here.
     pub fn segment(&self, partition: u32) -> Option<Segment> {
         let at = self.extents.binary_search_by_key(&partition, |&(partition, _)| partition).ok()?;
-        Some(Segment { store: self.store.clone(), extent: self.extents[at].1, origin: None })
+        let (store, extent) = (self.store.clone(), self.extents[at].1);
+        Some(Segment { store, extent, origin: None, read_once: true })
     }
 }
 
@@ -89,7 +90,7 @@ impl RunWriter {
         self.count_record()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_framed(&mut self, record: &[u8]) -> Result<(), Error> {
         self.make_room(record.len())?;
         self.pending[self.end..][..record.len()].copy_from_slice(record);
@@ -170,6 +171,8 @@ pub struct Segment {
     pub extent: Extent,
     /// The caller's name for whoever wrote this, given back in [`Error::Read`].
     pub origin: Option<u64>,
+    /// Whether its memory is given back as it is read. Reading it again is then an error.
+    pub read_once: bool,
 }
 
 pub(super) struct SegmentReader {
@@ -205,6 +208,9 @@ impl SegmentReader {
         let following = read((len + HEADER_BYTES).min(left))?;
         self.next_len = following.filter(|_| len + HEADER_BYTES <= left);
         let records = block::open(bytes, len, &mut self.scratch)?;
+        if self.segment.read_once {
+            self.segment.store.release(self.segment.extent.offset + self.position, len);
+        }
         self.position += len as u64;
         Ok(records)
     }

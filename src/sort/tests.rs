@@ -1,6 +1,6 @@
 //! Random records through every stage, against a plain stable sort.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::FileExt;
 
 use fastrand::Rng;
@@ -24,7 +24,7 @@ impl Scratch {
     fn writer(&mut self, expected: usize, compress: bool) -> RunWriter {
         self.files += 1;
         let path = self.dir.path().join(self.files.to_string());
-        RunWriter::new(StoreWriter::new(path, self.budget.try_reserve(expected)).unwrap(), compress)
+        RunWriter::new(StoreWriter::new(path, self.budget.try_reserve(expected)), compress)
     }
 
     fn run(&mut self, records: &[Record], compress: bool) -> Run {
@@ -101,7 +101,7 @@ fn spilled_and_merged_records_equal_a_stable_sort() {
         in_memory += runs.iter().filter(|run| run.store().is_in_memory()).count();
         on_disk += runs.iter().filter(|run| !run.store().is_in_memory()).count();
 
-        for partition in used {
+        for partition in BTreeSet::from(used) {
             let mut expected: Vec<Record> =
                 records.iter().filter(|(p, _)| *p == partition).map(|(_, r)| r.clone()).collect();
             match integers {
@@ -170,6 +170,26 @@ fn a_store_that_outgrows_its_reservation_moves_to_its_file() {
     let run = run.finish().unwrap();
     assert_eq!((run.store().is_in_memory(), scratch.budget.free()), (false, 3 << 20));
     assert!(read_all(Merger::new(run.segment(0), KeyOrder::Bytes)).unwrap() == records);
+}
+
+#[test]
+fn memory_goes_back_as_the_last_reader_of_each_part_moves_on() {
+    let mut scratch = Scratch::new(32 << 20);
+    let records: Vec<Record> = (0..100u8).map(|n| (vec![n], vec![n; 100_000])).collect();
+    let mut run = scratch.writer(32 << 20, false);
+    for partition in 0..2 {
+        run.start_partition(partition).unwrap();
+        records.iter().for_each(|(key, value)| run.push(key, value).unwrap());
+    }
+    let run = run.finish().unwrap();
+    let read = |partition, read_once| {
+        let segment = Segment { read_once, ..run.segment(partition).unwrap() };
+        read_all(Merger::new([segment], KeyOrder::Bytes)).map(|read| read == records)
+    };
+    assert!(read(0, false).unwrap() && scratch.budget.free() == 12 << 20);
+    assert!(read(0, true).unwrap() && scratch.budget.free() == 20 << 20);
+    assert!(read(1, true).unwrap() && scratch.budget.free() == 32 << 20);
+    assert!(matches!(read(0, true), Err(Error::Read { .. })));
 }
 
 #[test]

@@ -85,7 +85,7 @@ impl ReduceInput {
     }
 
     /// The next key and value, whatever its group.
-    #[inline]
+    #[inline(always)]
     pub fn next_record(&mut self) -> Result<Option<Record<'_>>, Failure> {
         Ok((self.step()? != Step::End).then(|| self.merger.record()))
     }

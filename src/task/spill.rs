@@ -47,11 +47,10 @@ impl Spiller {
         Ok(SortBuffer::new(bytes, self.phase().reducers, self.phase().order.clone())?)
     }
 
-    fn start_run(&self, expected_bytes: usize) -> Result<RunWriter, Failure> {
+    fn start_run(&self, expected_bytes: usize) -> RunWriter {
         let number = self.runs_started.fetch_add(1, Relaxed);
-        let store =
-            self.task.job.shuffle.create_store(self.task.attempt, number, expected_bytes)?;
-        Ok(RunWriter::new(store, self.phase().compress))
+        let store = self.task.job.shuffle.create_store(self.task.attempt, number, expected_bytes);
+        RunWriter::new(store, self.phase().compress)
     }
 
     fn finish_run(&self, run: RunWriter) -> Result<Run, Failure> {
@@ -65,7 +64,7 @@ impl Spiller {
     pub fn spill(&self, buffer: SortBuffer) -> Result<Spilled, Failure> {
         let started = Instant::now();
         let sorted = buffer.sort();
-        let mut run = self.start_run(sorted.run_bytes())?;
+        let mut run = self.start_run(sorted.run_bytes());
         if self.phase().combiner.is_some() {
             run = self.combine(&sorted, run)?;
         } else {
@@ -101,7 +100,7 @@ impl Spiller {
 
     /// A record that is larger than the sort buffer is a run by itself.
     pub fn spill_alone(&self, partition: u32, key: &[u8], value: &[u8]) -> Result<Run, Failure> {
-        let mut run = self.start_run(key.len() + value.len() + 64)?;
+        let mut run = self.start_run(key.len() + value.len() + 64);
         run.start_partition(partition)?;
         run.push(key, value)?;
         self.finish_run(run)
@@ -112,7 +111,7 @@ impl Spiller {
             return Ok(runs);
         }
         let started = Instant::now();
-        let mut merged = self.start_run(runs.iter().map(Run::bytes).sum::<u64>() as usize)?;
+        let mut merged = self.start_run(runs.iter().map(Run::bytes).sum::<u64>() as usize);
         for partition in 0..self.phase().reducers {
             let segments = runs.iter().filter_map(|run| run.segment(partition)).collect();
             merged.start_partition(partition)?;
@@ -127,7 +126,7 @@ impl Spiller {
         let order = &self.phase().order;
         let segments = sort::narrow(segments, memory, |group| {
             let bytes: u64 = group.iter().map(|segment| segment.extent.len).sum();
-            let mut run = self.start_run(bytes as usize)?;
+            let mut run = self.start_run(bytes as usize);
             self.copy(Merger::new(group, order.clone()), &mut run)?;
             Ok::<_, Failure>(self.finish_run(run)?.segment(0).expect("no segment is empty"))
         })?;
