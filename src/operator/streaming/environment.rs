@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
 
+use super::container_env::container_variables;
 use crate::conf::{self, Conf};
 use crate::job::{Failure, TaskKind};
 use crate::task::TaskContext;
@@ -12,6 +13,8 @@ const TRUNCATE_LIMIT: &str = "stream.jobconf.truncate.limit";
 
 pub struct Environment {
     variables: BTreeMap<String, OsString>,
+    /// Where programs are looked for. A `-cmdenv` does not change it.
+    pub search_path: OsString,
 }
 
 impl Environment {
@@ -21,7 +24,14 @@ impl Environment {
             conf.set(key, &value);
         }
         let limit = usize::try_from(conf.get_int(TRUNCATE_LIMIT, -1i64)?).unwrap_or(usize::MAX);
-        let mut variables = BTreeMap::new();
+        let mut variables = BTreeMap::from([("PWD".to_owned(), task.work_dir.clone().into())]);
+        if !task.attempt.task.job.local {
+            let directory = task.work_dir.to_string_lossy();
+            let container = container_variables(&conf, task.attempt.task.kind, &directory);
+            variables
+                .extend(container.into_iter().map(|(name, value)| (name, OsString::from(value))));
+        }
+        let search_path = variables.get("PATH").cloned().or_else(|| env::var_os("PATH"));
         for (key, value) in conf.iter() {
             let end = value.char_indices().nth(limit).map_or(value.len(), |(end, _)| end);
             // Scripts written for Hadoop 1 read `map_input_file` and `mapred_task_id`.
@@ -35,7 +45,7 @@ impl Environment {
         variables
             .extend(added_variables(&conf).into_iter().map(|(name, value)| (name, value.into())));
         variables.insert("TMPDIR".to_owned(), task.tmp_dir.clone().into());
-        Ok(Environment { variables })
+        Ok(Environment { variables, search_path: search_path.unwrap_or_default() })
     }
 
     pub fn variables(&self) -> &BTreeMap<String, OsString> {

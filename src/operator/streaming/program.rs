@@ -36,7 +36,7 @@ pub struct Program {
 }
 
 impl Program {
-    /// Finds the command's program in `directory` or on our own `PATH`, as Hadoop does.
+    /// Finds the command's program in `directory` or on the task's `PATH`, as Hadoop does.
     pub fn find(command: &str, directory: &Path, environment: Environment) -> Result<Self, String> {
         let words = split_words(command);
         let (&name, arguments) = words.split_first().ok_or("the command is empty")?;
@@ -45,8 +45,8 @@ impl Program {
             Some(PathBuf::from(name)).filter(|path| path.exists())
         } else {
             make_executable(&directory.join(name));
-            let search_path = env::var_os("PATH").unwrap_or_default();
-            let places = [PathBuf::new()].into_iter().chain(env::split_paths(&search_path));
+            let places =
+                [PathBuf::new()].into_iter().chain(env::split_paths(&environment.search_path));
             places.map(|place| directory.join(place).join(name)).find(|path| path.is_file())
         };
         let path = path.ok_or_else(|| explain_missing_program(name))?;
