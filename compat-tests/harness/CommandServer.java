@@ -30,7 +30,17 @@ import org.apache.hadoop.mapreduce.util.ConfigUtil;
  */
 public final class CommandServer {
   private static final File SCRATCH = new File(System.getProperty("java.io.tmpdir"));
-  private static volatile BlockingQueue<Integer> exitCode;
+  /** A thread that outlives its command must not end a later one. */
+  private static final ThreadLocal<Command> COMMAND = new InheritableThreadLocal<>();
+
+  private record Command(BlockingQueue<Integer> exitCode, PrintStream out, PrintStream err) {
+    /** The first exit counts, and what the command prints while it unwinds is lost. */
+    void exit(int status) {
+      exitCode.offer(status);
+      out.close();
+      err.close();
+    }
+  }
 
   private CommandServer() {}
 
@@ -70,7 +80,7 @@ public final class CommandServer {
       System.setIn(in);
       System.setOut(out);
       System.setErr(err);
-      exitCode = new ArrayBlockingQueue<>(1);
+      COMMAND.set(new Command(new ArrayBlockingQueue<>(1), out, err));
       Thread command = new Thread(() -> run(request.get(2), request.subList(3, request.size())));
       command.setContextClassLoader(loader);
       command.start();
@@ -79,7 +89,7 @@ public final class CommandServer {
         err.println("the command hung");
         Runtime.getRuntime().halt(1);
       }
-      return exitCode.remove();
+      return COMMAND.get().exitCode().remove();
     } finally {
       // A cached file system remembers its configuration and working directory.
       FileSystem.closeAll();
@@ -92,18 +102,11 @@ public final class CommandServer {
       Class.forName(mainClass, true, Thread.currentThread().getContextClassLoader())
           .getMethod("main", String[].class)
           .invoke(null, (Object) args.toArray(new String[0]));
-      exit(0);
+      COMMAND.get().exit(0);
     } catch (ReflectiveOperationException e) {
       (e instanceof InvocationTargetException ? e.getCause() : e).printStackTrace();
-      exit(1);
+      COMMAND.get().exit(1);
     }
-  }
-
-  /** The first exit counts, and what the command prints while it unwinds is lost. */
-  private static void exit(int status) {
-    exitCode.offer(status);
-    System.out.close();
-    System.err.close();
   }
 
   @SuppressWarnings("removal")
@@ -119,7 +122,7 @@ public final class CommandServer {
       @Override
       public void checkExit(int status) {
         if (Thread.currentThread() != server) {
-          exit(status);
+          COMMAND.get().exit(status);
           throw new SecurityException("System.exit(" + status + ")");
         }
       }

@@ -2,6 +2,7 @@
 <configuration>
   <property><name>mapreduce.client.completion.pollinterval</name><value>10</value></property>
   <property><name>mapreduce.client.progressmonitor.pollinterval</name><value>10</value></property>
+  <property><name>mapreduce.task.io.sort.mb</name><value>4</value></property>
   <property><name>mapreduce.cluster.local.dir</name><value>${java.io.tmpdir}/local</value></property>
   <property><name>mapreduce.jobtracker.staging.root.dir</name><value>${java.io.tmpdir}/staging</value></property>
   <property><name>mapreduce.map.java.opts</name><value>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</value></property>

@@ -74,7 +74,8 @@ impl Server {
         let class_path =
             [compile("compat-tests/harness/CommandServer.java"), streaming_jar(), examples_jar()];
         let options = format!(
-            "-Xmx2g -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Djava.security.manager=allow \
+            "-Xmx2g -XX:+ExitOnOutOfMemoryError -XX:+DisplayVMOutputToStderr \
+             -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Djava.security.manager=allow \
              -Duser.dir=/proc/self/cwd -Djava.io.tmpdir={}",
             scratch.display()
         );
