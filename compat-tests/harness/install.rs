@@ -9,7 +9,8 @@ use std::sync::LazyLock;
 use super::run::RunExt;
 
 pub const DUCKDB: &[&str] = &["duckdb==2.0.1"];
-pub const MRJOB: &[&str] = &["mrjob==0.7.4", "luigi==3.8.1", "setuptools==80.9.0"];
+/// Luigi 3.8.1 cannot import its own Hadoop module.
+pub const MRJOB: &[&str] = &["mrjob==0.7.4", "luigi==3.6.0", "setuptools==80.9.0"];
 
 /// A path in the checkout.
 pub fn checkout(path: &str) -> PathBuf {
