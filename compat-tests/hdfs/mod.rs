@@ -14,10 +14,10 @@ use stampede::fs::{CreateOptions, ErrorKind, FileSystem, FileSystems, Path};
 use crate::harness::{Case, Cluster};
 
 /// A case's data directory, reached through our own client.
-struct Store<'c> {
-    case: Case<'c>,
-    fs: Arc<dyn FileSystem>,
-    dir: Path,
+pub struct Store<'c> {
+    pub case: Case<'c>,
+    pub fs: Arc<dyn FileSystem>,
+    pub dir: Path,
 }
 
 impl<'c> Store<'c> {
@@ -25,7 +25,7 @@ impl<'c> Store<'c> {
         Self::new(Case::local(), &Conf::default())
     }
 
-    fn hdfs() -> Self {
+    pub fn hdfs() -> Self {
         Self::on(Cluster::shared(), &[])
     }
 

@@ -3,9 +3,11 @@
 use std::fs;
 
 use rustix::process::Signal;
+use stampede::fs::in_parallel;
 
 use super::held_job::{HeldJob, signal};
 use crate::harness::{Case, Cluster};
+use crate::hdfs::Store;
 
 const NO_SPECULATION: &str =
     "-D mapreduce.map.speculative=false -D mapreduce.reduce.speculative=false";
@@ -65,10 +67,7 @@ fn a_second_attempt_overtakes_a_straggler() {
 fn a_restarted_application_master_keeps_the_tasks_that_were_done() {
     let mut job = HeldJob::start(Case::on_yarn(), &["reduce-1"], NO_SPECULATION);
     job.await_attempt("r_000001_0");
-    job.wait_until("the first reducer is in the journal", |job| {
-        let journal = job.case.hadoop(["fs", "-cat", &format!("{}/journal/*", job.staging())]);
-        journal.text().contains("Reduce output records").then_some(())
-    });
+    job.await_in_journal("Reduce output records");
     signal(job.master(), Signal::KILL);
     job.await_attempt("r_000001_1000");
     job.open("reduce-1");
@@ -102,4 +101,40 @@ fn damaged_map_output_is_rebuilt() {
     let run = job.succeeds();
     assert!(job.signed_in("m_000000_1").is_some(), "{run}");
     assert!(!run.stderr.contains("Failed reduce tasks"), "{run}");
+}
+
+#[test]
+fn a_commit_that_an_application_master_died_in_is_finished_by_the_next() {
+    const EXTRA_FILES: usize = 1000;
+    let mut job = HeldJob::start(Case::on_yarn(), &["reduce"], NO_SPECULATION);
+    job.await_attempt("r_000000_0");
+    // As if one more task had committed these, which makes the job's commit slow enough to hit.
+    let hdfs = Store::hdfs();
+    let out = hdfs.dir.with_path(&job.case.data()).join("out");
+    let extra: Vec<_> = (0..EXTRA_FILES).map(|number| format!("extra-{number:04}")).collect();
+    let task = out.join("_temporary/1/task_extra");
+    in_parallel(&extra, |name| hdfs.fs.write(&task.join(name), &[], &Default::default())).unwrap();
+
+    let master = job.master();
+    job.open("reduce");
+    job.wait_until("the commit has begun", |_| {
+        let entries = hdfs.fs.list(&out).unwrap();
+        (entries.len() > 1).then(|| signal(master, Signal::KILL))
+    });
+    assert!(!hdfs.fs.exists(&out.join("_SUCCESS")).unwrap(), "the kill came too late");
+    job.end().ok();
+    let deleted = in_parallel(&extra, |name| hdfs.fs.delete(&out.join(name), false)).unwrap();
+    assert_eq!(deleted, [true; EXTRA_FILES]);
+    job.succeeds();
+    assert!(job.signed_in("r_000000_1000").is_none());
+}
+
+#[test]
+fn a_full_quota_fails_the_job_with_that_cause() {
+    let mut job = HeldJob::start(Case::on_yarn(), &["map"], "");
+    job.await_attempt("m_000000_0");
+    job.case.tool("hdfs", "dfsadmin -setSpaceQuota 1 {data}/out").ok();
+    job.open("map");
+    job.end().fails(1, "DiskSpace quota");
+    job.assert_no_output();
 }

@@ -98,6 +98,15 @@ impl<'c> HeldJob<'c> {
         self.wait_until(&format!("{attempt} runs"), |job| job.signed_in(attempt))
     }
 
+    /// Waits for a finished task whose output's name or counters hold `text`.
+    #[track_caller]
+    pub fn await_in_journal(&mut self, text: &str) {
+        self.wait_until(&format!("the journal has {text}"), |job| {
+            let journal = job.case.hadoop(["fs", "-cat", &format!("{}/journal/*", job.staging())]);
+            journal.text().contains(text).then_some(())
+        });
+    }
+
     pub fn open(&self, gate: &str) {
         fs::remove_file(self.case.path(&format!("hold-{gate}"))).unwrap();
     }

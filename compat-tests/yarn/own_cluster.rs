@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::held_job::HeldJob;
 use crate::harness::{Case, Cluster};
 
-const BLOCKS: usize = 66;
+const BLOCKS: usize = 120;
 const BLOCK_BYTES: usize = 16 << 10;
 
 /// One test, since a cluster takes half a minute to start.
@@ -14,13 +14,20 @@ fn placement_and_the_death_of_daemons() {
     let state = tempfile::tempdir().unwrap();
     let store =
         format!("yarn.resourcemanager.fs.state-store.uri=file://{}", state.path().display());
-    let cluster = Cluster::private(
-        23000,
-        &["-D", "yarn.resourcemanager.recovery.enabled=true", "-D", &store],
-    );
+    let settings = [
+        "yarn.resourcemanager.recovery.enabled=true",
+        &store,
+        // Has the NodeManagers check physical and virtual memory themselves.
+        "yarn.nodemanager.resource.memory.enforced=false",
+        "yarn.nodemanager.resource-monitor.interval-ms=500",
+    ];
+    let cluster = Cluster::private(23000, &settings.map(|setting| ["-D", setting]).concat());
     maps_run_where_their_blocks_are(&cluster);
+    tasks_that_overfill_a_worker_together_finish_alone(&cluster);
     a_job_rides_out_restarts_of_the_masters(&cluster);
     a_dead_nodes_map_output_is_rebuilt(&cluster);
+    one_container_is_enough(&cluster);
+    reducers_write_around_a_dead_data_node(&cluster);
 }
 
 fn maps_run_where_their_blocks_are(cluster: &Cluster) {
@@ -82,10 +89,44 @@ fn a_dead_nodes_map_output_is_rebuilt(cluster: &Cluster) {
         "-D mapreduce.job.reduce.slowstart.completedmaps=1 -D mapreduce.map.speculative=false";
     let mut job = HeldJob::start(Case::on(cluster), &["map-2"], options);
     let host = job.await_attempt("m_000000_0").host;
-    job.wait_until("two maps are done", |job| job.log().contains("map 67%").then_some(()));
+    job.await_in_journal("_m_000000_0");
     let node: u8 = host.rsplit('.').next().unwrap().parse().unwrap();
     cluster.kill(&format!("nodemanager{}", node - 1));
     job.open("map-2");
     job.succeeds();
     assert!(["m_000000_1", "m_000000_1000"].iter().any(|again| job.signed_in(again).is_some()));
+}
+
+fn tasks_that_overfill_a_worker_together_finish_alone(cluster: &Cluster) {
+    let hog = "#!/usr/bin/env python3\nimport os, sys, time\nballast = b'x' * (300 << 20)\n\
+        time.sleep(60 if os.environ['mapreduce_task_attempt_id'].endswith('_0') else 0)\n\
+        sys.stdout.write(sys.stdin.read())\n";
+    let case = Case::on(cluster).input("in/1", "one\n").input("in/2", "two\n").script("hog", hog);
+    let run = case.stampede(
+        "streaming -D mapreduce.job.maps=1 -D stampede.worker.slots=2 -D mapreduce.map.memory.mb=256 \
+         -D mapreduce.map.maxattempts=1 -files hog -input {data}/in -output {data}/out \
+         -mapper hog -reducer NONE",
+    );
+    assert_eq!(run.ok().counter("Killed map tasks"), 2);
+    assert_eq!(case.read("out/part-*"), b"one\t\ntwo\t\n");
+}
+
+/// Two nodes are left, and the ApplicationMaster leaves too little of one.
+fn one_container_is_enough(cluster: &Cluster) {
+    let case = Case::on(cluster).input("in", "b\na\n".repeat(100));
+    let run = case.stampede(
+        "streaming -D mapreduce.job.maps=8 -D mapreduce.map.memory.mb=2048 -input {data}/in \
+         -output {data}/out -mapper 'sh -c \"cat > /dev/null; echo $CONTAINER_ID\"' -reducer uniq \
+         -numReduceTasks 3",
+    );
+    assert_eq!(run.ok().counter("Reduce output records"), 1);
+}
+
+fn reducers_write_around_a_dead_data_node(cluster: &Cluster) {
+    let mut job = HeldJob::start(Case::on(cluster), &["reduce"], "-D dfs.replication=3");
+    job.await_attempt("r_000000_0");
+    job.await_attempt("r_000001_0");
+    cluster.kill("datanode1");
+    job.open("reduce");
+    assert_eq!(job.succeeds().counter("Launched reduce tasks"), 2);
 }

@@ -119,6 +119,7 @@ impl Staging {
     pub fn upload(
         &self,
         files: &[SideFile],
+        replication: u16,
         file_systems: &FileSystems,
     ) -> Result<Vec<LocalResource>, Failure> {
         let numbered: Vec<_> = files.iter().enumerate().collect();
@@ -129,6 +130,9 @@ impl Staging {
             if file.source.is_local() || name != file.source.name() {
                 let target = self.dir.join(format!("files/{index}/{name}"));
                 side_files::copy(&*from, &status, &*self.fs, &target)?;
+                if !status.is_dir {
+                    self.fs.set_replication(&target, replication)?;
+                }
                 status = self.fs.status(&target)?;
             }
             let kind = if file.unpack { ResourceKind::Archive } else { ResourceKind::File };

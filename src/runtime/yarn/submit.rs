@@ -56,7 +56,7 @@ pub(super) fn submit(
         let replication = replication.min(nodes.len().try_into().unwrap_or(u16::MAX)).max(1);
         let staged = StagedJob {
             binary: staging.cache(&binary, replication)?,
-            side_files: staging.upload(&job.plan.side_files, file_systems)?,
+            side_files: staging.upload(&job.plan.side_files, replication, file_systems)?,
             nodes: nodes
                 .into_iter()
                 .map(|NodeReport { node, rack, .. }| (node.host, rack))
