@@ -94,6 +94,23 @@ fn a_sibling_stands_in_for_a_destroyed_header() {
 }
 
 #[test]
+fn any_changed_byte_of_a_parquet_page_fails_cleanly() {
+    let case =
+        Case::local().file("in.seq", Data::text(&[("a", "b"), ("c", "d")]).file(Compression::None));
+    case.stampede("seq convert in.seq a.parquet --codec none").ok();
+    let (intact, mut failed_assertions) = (case.read("a.parquet"), 0);
+    for at in 4..50 {
+        let mut bytes = intact.clone();
+        bytes[at] = 0x7e;
+        fs::write(case.path("a.parquet"), bytes).unwrap();
+        let run = case.stampede("seq convert a.parquet -");
+        assert!(run.code <= 1 && !run.stderr.contains("panic"), "byte {at}: {run}");
+        failed_assertions += u32::from(run.stderr.contains("the file is damaged"));
+    }
+    assert!(failed_assertions > 0, "the library never gave way, so the guard went untested");
+}
+
+#[test]
 fn cut_and_changed_files_of_other_formats_fail_cleanly() {
     let case = Case::local().file("in.seq", Data::numbered(8, 12).file(Compression::None));
     let mut rng = fastrand::Rng::with_seed(8);

@@ -44,7 +44,11 @@ fn saved_variants_give_the_records_of_the_clean_file() {
             b"id,x,note\n\xe9,1,\"two\nlines\"\n007,2,\"a,\"\"b\"\";c\"\n",
             "--encoding windows-1252 --key id --value note",
         ),
-        ("a.csv", "id,note\né,\"two\nlines\"\n007,\"a,\"\"b\"\";c\"\n".as_bytes(), "--header"),
+        (
+            "a.csv",
+            "A title; 2026\nid,note\né,\"two\nlines\"\n007,\"a,\"\"b\"\";c\"\n".as_bytes(),
+            "--header --skip-lines 1",
+        ),
         ("a.tsv", "é\t\"two\nlines\"\n007\ta,\"b\";c\n".as_bytes(), "--no-header"),
         ("a.jsonl", json.as_bytes(), ""),
         ("a.ndjson", &[b"\xef\xbb\xbf", json.as_bytes()].concat(), ""),
@@ -112,6 +116,13 @@ fn what_is_ambiguous_or_wrong_is_named_and_leaves_nothing() {
 fn json_values_suggest_their_classes() {
     use WritableType::{Boolean, Double, Long, Null, Text};
     for (lines, options, key, value, text) in [
+        (
+            r#"{"key":"7","value":12.0}"#,
+            "--key-class long --value-class long",
+            Long,
+            Long,
+            "7\t12\n",
+        ),
         (r#"{"id":1,"ok":true}"#, "", Long, Boolean, "1\ttrue\n"),
         ("{\"value\":1}\n{\"value\":2.5}", "", Null, Double, "(null)\t1.0\n(null)\t2.5\n"),
         (

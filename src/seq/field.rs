@@ -77,7 +77,11 @@ pub(super) fn parse(
             let number = word().parse().ok().filter(|n: &f64| !overflows(n.is_infinite()));
             out.extend(number.ok_or_else(invalid)?.to_be_bytes());
         }
-        _ => write_integer(class, word().parse().map_err(|_| invalid())?, out)?,
+        _ => {
+            // As pandas writes integers. More zeros could be a group of thousands.
+            let digits = word().strip_suffix(".0").unwrap_or(word());
+            write_integer(class, digits.parse().map_err(|_| invalid())?, out)?;
+        }
     }
     Ok(())
 }

@@ -119,6 +119,9 @@ pub struct InputOptions {
     /// The first row of CSV or TSV names the columns, whatever it calls them
     #[arg(long, conflicts_with = "no_header")]
     pub header: bool,
+    /// Pass over this many lines of CSV or TSV, such as a title
+    #[arg(long, value_name = "N", default_value_t, hide_default_value = true)]
+    pub skip_lines: u64,
     /// Quotes in CSV or TSV are ordinary characters
     #[arg(long)]
     pub no_quoting: bool,

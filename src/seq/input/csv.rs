@@ -1,6 +1,6 @@
 //! Records from CSV and TSV.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use csv::ByteRecord;
@@ -39,7 +39,8 @@ impl Reader {
             while names.pop_if(|name| name.is_empty()).is_some() {}
             ensure!(
                 is_header(&names, options)?,
-                "line {}: cannot tell whether {} names the columns; use --header or --no-header",
+                "line {}: cannot tell whether {} names the columns; use --header or --no-header, \
+                 or --skip-lines for a title, or --delimiter if the row is not cut rightly",
                 rows.line,
                 columns::list(&names)
             );
@@ -109,14 +110,19 @@ struct Rows {
 }
 
 impl Rows {
-    fn new(mut input: Stream, format: Format, options: &Options) -> Result<Self> {
+    fn new(input: Stream, format: Format, options: &Options) -> Result<Self> {
+        let (mut input, mut lines_before_parser) =
+            (BufReader::new(input), options.input.skip_lines);
+        for _ in 0..lines_before_parser {
+            ensure!(input.skip_until(b'\n')? > 0, "it has fewer lines than --skip-lines skips");
+        }
         let mut start = Vec::new();
         text::read_piece(&mut input, &mut start)?;
-        let (mut delimiter, mut lines_before_parser) = (options.style.delimiter, 0);
+        let mut delimiter = options.style.delimiter;
         if let [b's', b'e', b'p', b'=', named, b'\r' | b'\n', ..] = start[..] {
             // Excel's way to name the delimiter.
             delimiter = delimiter.or(Some(named));
-            lines_before_parser = start.drain(..6).filter(|&byte| byte == b'\n').count() as u64;
+            lines_before_parser += start.drain(..6).filter(|&byte| byte == b'\n').count() as u64;
         }
         let delimiter = match (delimiter, format) {
             (Some(delimiter), _) => delimiter,

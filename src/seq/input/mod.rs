@@ -7,6 +7,7 @@ mod columns;
 mod csv;
 mod jsonl;
 mod parquet;
+mod parquet_guard;
 mod text;
 
 use std::io::Read;

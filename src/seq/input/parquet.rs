@@ -1,21 +1,19 @@
 //! Records from two columns of a Parquet file.
 
-use std::io::{self, BufReader, Read, Seek};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use bytes::Bytes;
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::DataType;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
-use parquet::file::reader::{ChunkReader, Length, SerializedPageReader};
+use parquet::file::reader::SerializedPageReader;
 use parquet::schema::types::{ColumnDescriptor, SchemaDescriptor};
 
 use super::PIECE_BYTES;
 use super::columns::{self, SIDES};
+use super::parquet_guard::{CheckedPages, File, guarded};
 use crate::format::{BatchBuffer, WritableType};
-use crate::fs::FileReader;
 use crate::seq::annotation::{self, Annotation, Schema};
 use crate::seq::{Options, Session, Source, field};
 
@@ -47,14 +45,11 @@ struct Column {
 
 impl Reader {
     pub fn new(source: &Source, options: &Options, session: &Session) -> Result<(Schema, Self)> {
-        let (Some(path), Some(len)) = (&source.path, source.len) else {
+        let (Some(path), Some(_)) = (&source.path, source.len) else {
             bail!("Parquet is read from its end, which a pipe does not allow");
         };
-        let open = || -> Result<File> {
-            let input = BufReader::new(session.file_systems.get(path)?.open(path)?);
-            Ok(File { input: Arc::new(Mutex::new(input)), len })
-        };
-        let metadata = ParquetMetaDataReader::new().parse_and_finish(&open()?)?;
+        let open = || anyhow::Ok(File::new(session.file_systems.get(path)?.open(path)?));
+        let metadata = guarded(|| Ok(ParquetMetaDataReader::new().parse_and_finish(&open()?)?))?;
         let annotation: Option<Annotation> = (metadata.file_metadata().key_value_metadata())
             .and_then(|entries| entries.iter().find(|entry| entry.key == annotation::NAME))
             .and_then(|entry| entry.value.as_deref().map(serde_json::from_str))
@@ -103,20 +98,23 @@ impl Reader {
                 ensure!(start >= 0 && chunk.compressed_size() >= 0, "its footer is damaged");
                 let rows = self.rows_left_in_group;
                 let pages = SerializedPageReader::new(column.file.clone(), chunk, rows, None)?;
-                column.reader = Some(get_column_reader(chunk.column_descr_ptr(), Box::new(pages)));
+                column.reader = Some(get_column_reader(
+                    chunk.column_descr_ptr(),
+                    Box::new(CheckedPages(pages)),
+                ));
                 self.session.observer.advance(chunk.compressed_size() as u64);
             }
         }
         let rows = self.batch_rows.min(self.rows_left_in_group);
         let mut bytes = 1;
         for column in self.columns.iter_mut().flatten() {
-            column.read(rows).with_context(|| {
+            guarded(|| column.read(rows)).with_context(|| {
                 let row = self.rows_read + column.ends.len() as u64 + 1;
                 format!("column {:?}, row {row}", column.name)
             })?;
             bytes += column.payloads.len();
         }
-        ensure!(bytes <= crate::format::MAX_FIELD_BYTES, "{rows} rows in a row pass 2 GiB");
+        ensure!(bytes <= crate::format::MAX_FIELD_BYTES, "{rows} consecutive rows hold over 2 GiB");
         let mut records = BatchBuffer::default();
         for row in 0..rows {
             let [key, value] = (self.columns.each_ref())
@@ -275,50 +273,4 @@ fn natural_class(column: &ColumnDescriptor) -> Option<WritableType> {
         (Physical::BYTE_ARRAY, NONE | BSON) => WritableType::Bytes,
         _ => return None,
     })
-}
-
-/// A file on any of our file systems, for the library to read. Clones share one position.
-#[derive(Clone)]
-struct File {
-    input: Arc<Mutex<BufReader<Box<dyn FileReader>>>>,
-    len: u64,
-}
-
-impl File {
-    fn input(&self) -> MutexGuard<'_, BufReader<Box<dyn FileReader>>> {
-        self.input.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Read for File {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.input().read(buffer)
-    }
-}
-
-impl Length for File {
-    fn len(&self) -> u64 {
-        self.len
-    }
-}
-
-impl ChunkReader for File {
-    type T = Self;
-
-    fn get_read(&self, start: u64) -> parquet::errors::Result<Self> {
-        let mut input = self.input();
-        let distance = start.min(self.len) as i64 - input.stream_position()? as i64;
-        input.seek_relative(distance)?;
-        Ok(self.clone())
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
-        if length as u64 > self.len.saturating_sub(start) {
-            let message = format!("at byte {start}: {length} bytes run past the end of the file");
-            return Err(parquet::errors::ParquetError::EOF(message));
-        }
-        let mut bytes = vec![0; length];
-        self.get_read(start)?.read_exact(&mut bytes)?;
-        Ok(bytes.into())
-    }
 }

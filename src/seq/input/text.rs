@@ -51,7 +51,7 @@ pub(super) fn open(source: &Source, options: &Options, session: &Session) -> Res
 }
 
 /// Appends up to a piece of `input`, and says whether there may be more.
-pub(super) fn read_piece(input: &mut Stream, out: &mut Vec<u8>) -> Result<bool> {
+pub(super) fn read_piece(input: &mut dyn Read, out: &mut Vec<u8>) -> Result<bool> {
     out.reserve(PIECE_BYTES);
     Ok(input.take(PIECE_BYTES as u64).read_to_end(out)? == PIECE_BYTES)
 }
