@@ -121,6 +121,7 @@ impl Wanted {
         let now = Instant::now();
         let pause = match refusal {
             Refusal::Busy(pause) => pause,
+            Refusal::Silent(cause) => return Err(lost(self.output.attempt, cause)),
             Refusal::Failed(cause) => {
                 let failing = now - *self.first_failure.get_or_insert(now);
                 if failing >= retry_period {
@@ -227,7 +228,7 @@ impl Fetcher<'_> {
         })
     }
 
-    /// Adds an outcome for each map of the request. An error is this node's own, or a kill.
+    /// Adds an outcome for each map of the request. An error ends the whole fetch.
     fn send(
         &self,
         client: &Client,
@@ -236,6 +237,8 @@ impl Fetcher<'_> {
     ) -> Result<(), Failure> {
         let address = &request[0].1.address;
         let runs: Vec<&str> = request.iter().flat_map(|(_, served)| served.run_ids()).collect();
+        let explain =
+            |cause: &str| format!("the ShuffleHandler at {}:{}: {cause}", address.0, address.1);
         let task = self.reducer.task;
         let mut response = client.request(address, task.job, task.index, &runs);
         for &(map, served) in request {
@@ -244,17 +247,14 @@ impl Fetcher<'_> {
                 let Ok(reply) = &mut response else { break };
                 match self.copy(reply, map, run)? {
                     Ok(segment) => segments.extend(segment),
-                    Err(error) => response = Err(Refusal::Failed(error.to_string())),
+                    Err(error) => response = Err(error.into()),
                 }
             }
             outcomes.push(match &response {
                 Ok(_) => (map, Ok(segments)),
                 Err(Refusal::Busy(pause)) => (map, Err(Refusal::Busy(*pause))),
-                Err(Refusal::Failed(cause)) => {
-                    let cause =
-                        format!("the ShuffleHandler at {}:{}: {cause}", address.0, address.1);
-                    (map, Err(Refusal::Failed(cause)))
-                }
+                Err(Refusal::Failed(cause)) => (map, Err(Refusal::Failed(explain(cause)))),
+                Err(Refusal::Silent(cause)) => return Err(lost(map, explain(cause))),
             });
         }
         Ok(())

@@ -38,6 +38,26 @@ pub(super) enum Refusal {
     /// The handler has too many connections, and asks for this pause. Nothing has failed.
     Busy(Duration),
     Failed(String),
+    /// It let a timeout pass, as a node without power does. Each further try would take as long.
+    Silent(String),
+}
+
+impl From<io::Error> for Refusal {
+    fn from(error: io::Error) -> Refusal {
+        ureq::Error::from(error).into()
+    }
+}
+
+impl From<ureq::Error> for Refusal {
+    fn from(error: ureq::Error) -> Refusal {
+        match &error {
+            ureq::Error::Timeout(_) => Refusal::Silent(error.to_string()),
+            ureq::Error::Io(cause) if cause.kind() == io::ErrorKind::TimedOut => {
+                Refusal::Silent(cause.to_string())
+            }
+            _ => Refusal::Failed(error.to_string()),
+        }
+    }
 }
 
 impl Client {
@@ -89,8 +109,7 @@ impl Client {
             .header("version", "1.0.0")
             .header("UrlHash", &signature)
             .header("Connection", "close")
-            .call()
-            .map_err(|error| Refusal::Failed(error.to_string()))?;
+            .call()?;
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
         match response.status().as_u16() {
             200 => {}

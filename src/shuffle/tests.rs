@@ -25,6 +25,8 @@ enum Fault {
     /// What Hadoop 3.3 sends for a missing index.
     ErrorPageAsBody,
     ChangedByte,
+    /// The connection stays open with nothing more after this many bytes.
+    Silence(usize),
 }
 
 struct TwoNodes {
@@ -42,6 +44,7 @@ impl TwoNodes {
         let conf = Conf::from_iter([
             ("mapreduce.reduce.shuffle.fetch.retry.enabled", "true"),
             ("mapreduce.reduce.shuffle.fetch.retry.timeout-ms", "1000"),
+            ("mapreduce.reduce.shuffle.read.timeout", "1000"),
         ]);
         let shuffle_port = listener.local_addr().unwrap().port();
         let [mapper, reducer] = ["mapper", "reducer"].map(|id| {
@@ -52,11 +55,18 @@ impl TwoNodes {
         let requests = Arc::new(AtomicUsize::new(0));
         let (count, output) = (requests.clone(), dir.path().join("mapper/output"));
         thread::spawn(move || {
+            let mut held_open = Vec::new();
             for mut stream in listener.incoming().flatten() {
                 let lines = BufReader::new(&stream).lines().map_while(Result::ok);
                 let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
                 let fault = faults.get(count.fetch_add(1, Relaxed)).copied();
-                let _ = stream.write_all(&reply(&head, &output, fault));
+                let reply = reply(&head, &output, fault);
+                if let Some(Fault::Silence(after)) = fault {
+                    stream.write_all(&reply[..after]).unwrap();
+                    held_open.push(stream);
+                } else {
+                    let _ = stream.write_all(&reply);
+                }
             }
         });
         TwoNodes { mapper, reducer, log: CompletionLog::default(), requests, dir }
@@ -108,7 +118,7 @@ fn reply(head: &[String], output: &Path, fault: Option<Fault>) -> Vec<u8> {
         Some(Fault::CutShort) => body.truncate(body.len() - 3),
         Some(Fault::ErrorPageAsBody) => body = b"HTTP/1.1 500 Internal Server Error\r\n\r\n".into(),
         Some(Fault::ChangedByte) => *body.last_mut().unwrap() ^= 1,
-        None => {}
+        Some(Fault::Silence(_)) | None => {}
     }
     [format!("HTTP/1.1 {status} X\r\nRetry-After: 1\r\nReplyHash: {hash}\r\n\r\n").into(), body]
         .concat()
@@ -160,6 +170,17 @@ fn a_lasting_fault_or_a_changed_byte_is_blamed_on_the_map() {
         let failure = nodes.values(&nodes.reducer, 1, 1).unwrap_err();
         assert_eq!(failure.kind, FailureKind::MapOutputLost(map));
         assert!(failure.message.contains(cause), "{failure}");
+    }
+}
+
+#[test]
+fn a_silent_node_costs_one_timeout_and_not_one_for_each_of_its_maps() {
+    for bytes_sent in [0, 200] {
+        let nodes = TwoNodes::new(vec![Fault::Silence(bytes_sent); 100]);
+        (0..20).for_each(|map| drop(nodes.publish(map.into(), 0, map)));
+        let failure = nodes.values(&nodes.reducer, 1, 20).unwrap_err();
+        assert!(matches!(failure.kind, FailureKind::MapOutputLost(_)), "{failure}");
+        assert_eq!(nodes.requests.load(Relaxed), 1, "{failure}");
     }
 }
 
