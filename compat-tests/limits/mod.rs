@@ -135,3 +135,12 @@ fn values_arrive_in_map_order_then_emit_order_whatever_the_slots_and_spills() {
         );
     }
 }
+
+#[test]
+fn a_part_deleted_under_its_task_fails_the_job() {
+    let mapper = "#!/bin/sh\ncat\nrm -r \"${mapreduce_task_output_dir#file:}\" && touch \"$1\"\n";
+    let case = Case::local().input("in", "a\n").script("m.sh", mapper);
+    let job = "-files m.sh -input in -output out -mapper 'm.sh {dir}/fired' -reducer NONE";
+    case.stampede(format!("streaming {job}")).fails(1, "_temporary");
+    assert!(case.exists("fired") && !case.exists("out/_SUCCESS"));
+}

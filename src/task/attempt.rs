@@ -11,7 +11,7 @@ use super::spill::Spiller;
 use super::{Emitter, ReduceInput, Reporter, TaskContext};
 use crate::format::{Batch, BatchBuffer, RecordTypes};
 use crate::input::{self, RecordReader};
-use crate::job::{Counter, Failure};
+use crate::job::{Counter, Failure, Output, OutputFormat};
 use crate::output;
 use crate::shuffle::{CompletionLog, FetchObserver, MapOutput};
 
@@ -92,15 +92,17 @@ pub fn run_reduce(task: &TaskContext, maps: &CompletionLog) -> Result<Finished, 
 /// Turns a panic into a failure, and leaves no output after either.
 fn run(
     task: &TaskContext,
-    work: impl FnOnce() -> Result<Option<MapOutput>, Failure>,
+    work: impl FnOnce() -> Result<Finished, Failure>,
 ) -> Result<Finished, Failure> {
     let committer = &task.job.committer;
     let result = catch_unwind(AssertUnwindSafe(|| {
         task.reporter.tick()?;
         committer.setup_attempt(task.attempt)?;
-        let map_output = work()?;
+        let mut finished = work()?;
+        // An operator may have put files of its own there.
+        finished.needs_commit = finished.needs_commit || committer.needs_commit(task.attempt)?;
         task.reporter.set_progress(1.0);
-        Ok(Finished { map_output, needs_commit: committer.needs_commit(task.attempt)? })
+        Ok(finished)
     }));
     let result = result.unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
@@ -123,20 +125,25 @@ fn open_output(task: &TaskContext, types: &RecordTypes) -> Result<Sink, Failure>
     Ok(Sink::Output(BatchBuffer::default(), writer))
 }
 
-fn close(task: &TaskContext, out: Emitter) -> Result<Option<MapOutput>, Failure> {
+fn close(task: &TaskContext, out: Emitter) -> Result<Finished, Failure> {
+    let emitted_any = out.records() > 0;
     match out.into_sink()? {
         Sink::Collector(collector) => {
             let runs = collector.finish()?;
             let bytes = runs.iter().map(|run| run.bytes()).sum();
             task.reporter.count(Counter::MapOutputMaterializedBytes, bytes);
-            task.job.shuffle.publish(task.attempt, runs, task.plan().reducers()).map(Some)
+            let output = task.job.shuffle.publish(task.attempt, runs, task.plan().reducers())?;
+            Ok(Finished { map_output: Some(output), needs_commit: false })
         }
         Sink::Output(rest, mut writer) => {
             if !rest.is_empty() {
                 writer.write(rest.batch())?;
             }
             task.reporter.count(Counter::BytesWritten, writer.close()?);
-            Ok(None)
+            // Known without looking, so that a part that someone has deleted fails the commit.
+            let Output { format, lazy, .. } = &task.plan().output;
+            let needs_commit = *format != OutputFormat::Null && (emitted_any || !lazy);
+            Ok(Finished { map_output: None, needs_commit })
         }
         Sink::Run(_) => unreachable!("only a combiner emits to a run"),
     }

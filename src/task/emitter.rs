@@ -58,6 +58,10 @@ impl Emitter {
         self.reporter.tick()
     }
 
+    pub(super) fn records(&self) -> u64 {
+        self.records
+    }
+
     pub(super) fn sink(&mut self) -> &mut Sink {
         &mut self.sink
     }
