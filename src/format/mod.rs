@@ -5,6 +5,7 @@ pub mod java;
 pub mod map_file;
 pub mod map_writable;
 mod record;
+pub(crate) mod scan;
 pub mod sequence;
 pub mod typed_bytes;
 pub mod vint;

@@ -13,6 +13,7 @@ use super::reader::FileRecords;
 use super::settings::LineOptions;
 use super::window::Window;
 use super::{BATCH_RECORDS, splits};
+use crate::format::scan::{BLOCK, find_in_block};
 use crate::format::{Batch, Codec, Span};
 use crate::fs::{FileSystems, Path};
 use crate::job::{Failure, FileRange};
@@ -93,14 +94,15 @@ impl FileRecords for Lines {
         while !cursor.is_done {
             match delimiter {
                 None => {
-                    let is_at_end = window.is_at_end();
-                    cursor.scan(window, 1, |bytes| find_line_end(bytes, is_at_end))?;
+                    let mut ends =
+                        LineEnds::new(window, (cursor.searched - window.offset()) as usize);
+                    cursor.scan(window, 1, |from| ends.find(from))?;
                 }
                 Some(finder) => {
-                    let len = finder.needle().len();
-                    cursor.scan(window, len as u64, |bytes| match finder.find(bytes) {
-                        Some(at) => Search::Found { at, len },
-                        None => Search::NotBefore(bytes.len().saturating_sub(len - 1)),
+                    let (bytes, len) = (window.bytes(), finder.needle().len());
+                    cursor.scan(window, len as u64, |from| match finder.find(&bytes[from..]) {
+                        Some(at) => Search::Found { at: from + at, len },
+                        None => Search::NotBefore(from.max(bytes.len().saturating_sub(len - 1))),
                     })?;
                 }
             }
@@ -122,7 +124,7 @@ impl FileRecords for Lines {
     }
 }
 
-/// The result of looking for a terminator.
+/// The result of looking for a terminator, as an index into the bytes in view.
 enum Search {
     Found {
         at: usize,
@@ -132,15 +134,41 @@ enum Search {
     NotBefore(usize),
 }
 
-#[inline]
-fn find_line_end(bytes: &[u8], is_at_end: bool) -> Search {
-    let Some(at) = memchr::memchr2(b'\n', b'\r', bytes) else {
-        return Search::NotBefore(bytes.len());
-    };
-    match bytes[at..] {
-        [b'\r', b'\n', ..] => Search::Found { at, len: 2 },
-        [b'\r'] if !is_at_end => Search::NotBefore(at),
-        _ => Search::Found { at, len: 1 },
+/// Finds LF, CRLF and CR, a block of bytes at a time.
+struct LineEnds<'a> {
+    bytes: &'a [u8],
+    is_at_end: bool,
+    next_block: usize,
+    /// The CRs and LFs of the block before `next_block` that have not been passed.
+    mask: u64,
+}
+
+impl<'a> LineEnds<'a> {
+    fn new(window: &'a Window, from: usize) -> Self {
+        Self { bytes: window.bytes(), is_at_end: window.is_at_end(), next_block: from, mask: 0 }
+    }
+
+    /// `from` is the end of the terminator that was found last.
+    #[inline(always)]
+    fn find(&mut self, from: usize) -> Search {
+        loop {
+            while self.mask == 0 {
+                if self.next_block >= self.bytes.len() {
+                    return Search::NotBefore(self.bytes.len());
+                }
+                self.mask = find_in_block(self.bytes, self.next_block, *b"\n\r");
+                self.next_block += BLOCK;
+            }
+            let at = self.next_block - BLOCK + self.mask.trailing_zeros() as usize;
+            self.mask &= self.mask - 1;
+            return match self.bytes[at..] {
+                // The LF of a CRLF.
+                _ if at < from => continue,
+                [b'\r', b'\n', ..] => Search::Found { at, len: 2 },
+                [b'\r'] if !self.is_at_end => Search::NotBefore(at),
+                _ => Search::Found { at, len: 1 },
+            };
+        }
     }
 }
 
@@ -152,18 +180,18 @@ impl Cursor {
         &mut self,
         window: &Window,
         edge_len: u64,
-        find: impl Fn(&[u8]) -> Search,
+        mut find: impl FnMut(usize) -> Search,
     ) -> io::Result<()> {
-        let (bytes, limit) = (window.bytes(), window.limit());
+        let (offset, limit) = (window.offset(), window.limit());
         let last_owned = limit.saturating_add(edge_len - 1);
         while self.spans.len() < BATCH_RECORDS {
             if self.line_start > last_owned {
                 self.is_done = true;
                 break;
             }
-            match find(&bytes[(self.searched - window.offset()) as usize..]) {
+            match find((self.searched - offset) as usize) {
                 Search::Found { at, len } => {
-                    let end = self.searched + at as u64;
+                    let end = offset + at as u64;
                     self.add_line(window, end, end + len as u64)?;
                 }
                 Search::NotBefore(_) if window.is_at_end() => {
@@ -172,7 +200,7 @@ impl Cursor {
                     break;
                 }
                 Search::NotBefore(at) => {
-                    self.searched += at as u64;
+                    self.searched = offset + at as u64;
                     // A split that lies within one line has none of its own.
                     self.is_done = self.line_start < self.first_owned && self.searched >= limit;
                     break;

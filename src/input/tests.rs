@@ -114,7 +114,7 @@ fn values(records: Vec<Record>) -> Vec<Vec<u8>> {
 fn lines_are_the_same_for_any_split_size_and_any_read_size() {
     let mut rng = Rng::with_seed(1);
     for round in 0..400 {
-        let text = random_text(&mut rng, b"aab\r\n\n", 40);
+        let text = random_text(&mut rng, b"aab\r\n\n", if round % 5 == 0 { 200 } else { 40 });
         let delimiter = ["", "", "b", "ab", "\r\n", "\n\n", "aba", "aaa"][round % 8];
         let max_len = if rng.bool() { i32::MAX as usize } else { rng.usize(1..8) };
         let expected = lines_of(&text, delimiter, max_len);

@@ -1,7 +1,6 @@
 //! Mappers and reducers under the names of the Hadoop classes that they stand in for.
 
 mod library;
-mod scan;
 mod streaming;
 
 pub use library::{Identity, OnText, Sum, TokenCount};

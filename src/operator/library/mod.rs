@@ -9,8 +9,8 @@ pub use aggregate::Aggregate;
 pub use field_selection::FieldSelection;
 
 use self::java_regex::JavaRegex;
-use super::scan::for_each_word;
 use crate::conf::Conf;
+use crate::format::scan::for_each_word;
 use crate::format::{RecordTypes, WritableType, java};
 use crate::input::RecordReader;
 use crate::job::Failure;

@@ -1,7 +1,7 @@
 //! Cuts a child's output into lines, and each line into a key and a value, in one pass.
 
 use crate::format::Span;
-use crate::operator::scan::{BLOCK, find_in_block, low_bits};
+use crate::format::scan::{BLOCK, find_in_block, low_bits};
 
 /// Lines end at LF, CRLF or a lone CR. By default each whole line is a key.
 #[derive(Default)]
