@@ -46,6 +46,9 @@ same_failure! {
     an_unknown_program: FRUIT, "-mapper no-such-program" => "nor on its PATH";
     an_unshipped_script: FRUIT, "-mapper ./map.py" => "./map.py was not shipped";
     an_interpreters_unshipped_script: FRUIT, "-mapper 'sh map.sh'" => "map.sh was not shipped";
+    a_missing_interpreter_in_the_command: FRUIT, "-mapper '/opt/none/python9 m.py'" => "does not exist on this host";
+    an_argument_is_not_blamed_for_another_failure:
+        FRUIT, r#"-mapper "sh -c 'echo data: No such file >&2; exit 1' a |""# => "code 1: data: No such file";
     a_pipe_without_a_shell: FRUIT, "-mapper 'cat | sort'" => "no shell runs the command";
 }
 
@@ -97,6 +100,12 @@ fn a_crlf_interpreter_line_is_named() {
         let case = with_input(FRUIT).script("s", format!("{line}\r\ncat\r\n"));
         compare_failure(&case, "-mapper s", "s has Windows (CRLF) line endings");
     }
+}
+
+#[test]
+fn a_byte_order_mark_before_the_interpreter_line_is_named() {
+    let case = with_input(FRUIT).script("s", "\u{feff}#!/usr/bin/perl\nwhile (<>) { print }\n");
+    compare_failure(&case, "-mapper s", "s starts with a byte order mark");
 }
 
 #[test]

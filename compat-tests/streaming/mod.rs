@@ -32,6 +32,7 @@ mod environment;
 mod examples;
 mod key_fields;
 mod library;
+mod regex;
 mod text;
 mod yarn;
 

@@ -134,30 +134,41 @@ impl Program {
     /// A likely reason, visible from outside, why the program failed after writing `stderr`.
     pub fn explain_failure(&self, stderr: &[&str]) -> Option<String> {
         const OPERATORS: [&str; 7] = ["|", "||", "&&", ";", "<", ">", ">>"];
-        // `python3 job.py` without its script: the interpreter's complaint quotes the name.
-        let unshipped = || {
-            let script = self.arguments.iter().find(|word| !word.starts_with('-'))?;
-            let complains = |line: &&str| {
-                line.contains(script.as_str())
-                    && (line.contains("No such file") || line.contains("cannot open"))
-            };
-            (stderr.iter().any(complains) && !self.directory.join(script).exists())
-                .then(|| explain_unshipped(script))
+        // The argument that the program took for a file and did not find, as in `python3 job.py`.
+        let missing_file = || {
+            self.arguments.iter().find(|&word| {
+                let complains = |line: &&str| {
+                    let mut words = line.split([' ', '\'', '"', ':', '‘', '’']);
+                    (line.contains("No such file") || line.contains("cannot open"))
+                        && words.any(|quoted| {
+                            Path::new(quoted).ends_with(word.trim_start_matches("./"))
+                        })
+                };
+                !word.starts_with('-')
+                    && stderr.iter().any(complains)
+                    && !self.directory.join(word).exists()
+            })
         };
-        let shell_syntax = || {
-            let operator = self.arguments.iter().find(|word| OPERATORS.contains(&word.as_str()))?;
-            Some(format!(
-                "no shell runs the command, so {operator} was passed as an argument; \
-                 write bash -c '...' to get one"
-            ))
-        };
-        self.explain_interpreter().or_else(shell_syntax).or_else(unshipped)
+        self.explain_interpreter().or_else(|| {
+            Some(match missing_file()?.as_str() {
+                word if OPERATORS.contains(&word) => format!(
+                    "no shell runs the command, so {word} was passed as an argument; \
+                     write bash -c '...' to get one"
+                ),
+                word => explain_missing_file(word),
+            })
+        })
     }
 }
 
 fn explain_missing_program(name: &str) -> String {
-    if name.contains(['/', '.']) {
-        return explain_unshipped(name);
+    if name.starts_with("org.") || name.starts_with("com.") {
+        return format!("{name} is neither a known class nor a program; check its spelling");
+    }
+    // A dot before a digit is a version, as in `python3.9`.
+    let extension = name.rsplit_once('.').map(|(_, extension)| extension);
+    if name.contains('/') || extension.is_some_and(|text| text.starts_with(char::is_alphabetic)) {
+        return explain_missing_file(name);
     }
     format!(
         "{name} is neither in the task's directory nor on its PATH; \
@@ -165,15 +176,13 @@ fn explain_missing_program(name: &str) -> String {
     )
 }
 
-fn explain_unshipped(name: &str) -> String {
+fn explain_missing_file(name: &str) -> String {
     let base_name = name.rsplit('/').next().unwrap_or(name);
-    if name.starts_with("org.apache.") || name.starts_with("com.") {
-        return format!("{name} is neither a known class nor a program; check its spelling");
-    }
-    format!(
-        "{name} was not shipped with the job; add -files <path to {base_name}> \
-         and call it as {base_name}"
-    )
+    let problem = match name.starts_with('/') {
+        true => "does not exist on this host; install it, or",
+        false => "was not shipped with the job;",
+    };
+    format!("{name} {problem} add -files <path to {base_name}> and call it as {base_name}")
 }
 
 /// Shipped scripts need no mode of their own. Failure shows when the program is started.
