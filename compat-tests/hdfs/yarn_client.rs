@@ -127,7 +127,10 @@ fn a_killed_applications_master_learns_that_it_must_go() {
 #[test]
 #[ignore = "long: starts a cluster, and restarts its ResourceManager"]
 fn asks_survive_a_restart_of_the_resource_manager() {
-    let cluster = Cluster::private(22080, &["-D", "yarn.resourcemanager.recovery.enabled=true"]);
+    // By default the state is kept in HDFS, which starts after the ResourceManager.
+    let state = "yarn.resourcemanager.fs.state-store.uri=file://${hadoop.tmp.dir}/state";
+    let cluster =
+        Cluster::private(22080, &["-D", "yarn.resourcemanager.recovery.enabled=true", "-D", state]);
     let mut application = Application::start(&cluster);
     // The ask cannot be met while its host is on the blacklist.
     let blacklist_additions = vec!["127.0.0.4".to_owned()];

@@ -7,6 +7,7 @@
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
+use std::os::fd::IntoRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 
 use rustix::fs::{CWD, RenameFlags};
@@ -244,7 +245,18 @@ impl FileWriter for Writer {
         self.file.flush().and_then(|()| self.file.get_ref().sync_data()).map_err(at(&self.path))
     }
 
-    fn close(mut self: Box<Self>) -> Result<()> {
-        self.file.flush().map_err(at(&self.path))
+    fn close(self: Box<Self>) -> Result<()> {
+        let file = self.file.into_inner().map_err(io::IntoInnerError::into_error);
+        file.and_then(close_checked).map_err(at(&self.path))
+    }
+}
+
+/// Dropping a file hides the error of `close`, which is where NFS reports a full disk.
+#[allow(unsafe_code)]
+fn close_checked(file: File) -> io::Result<()> {
+    // SAFETY: `into_raw_fd` gives up the descriptor, so it is open and is closed only here.
+    match unsafe { libc::close(file.into_raw_fd()) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
     }
 }

@@ -37,8 +37,6 @@ pub use parallel::in_parallel;
 pub use path::{Parts, Path};
 pub use registry::FileSystems;
 
-use crate::rpc::Token;
-
 /// A store of files. Every call blocks, and may be made from any thread.
 pub trait FileSystem: Send + Sync {
     /// Describes a file or a directory.
@@ -107,11 +105,6 @@ pub trait FileSystem: Send + Sync {
     /// Whether the store itself says that what users remove belongs in a trash.
     fn has_trash(&self, _path: &Path) -> Result<bool> {
         Ok(false)
-    }
-
-    /// A token with which containers can act as this user, if the store needs one.
-    fn delegation_token(&self, _path: &Path, _renewer: &str) -> Result<Option<Token>> {
-        Ok(None)
     }
 
     /// Creates a directory and its missing parents, with the default permission.

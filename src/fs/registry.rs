@@ -177,6 +177,9 @@ mod tests {
         let kind = |text| all.get(&all.qualify(text).unwrap()).err().map(|error| error.kind());
         assert_eq!(kind("s3a://bucket/key"), Some(ErrorKind::Unsupported));
         assert_eq!(kind("file://tmp/in"), Some(ErrorKind::Invalid));
+        let secured = Conf::from_iter([("hadoop.security.authentication", "kerberos")]);
+        let refusal = FileSystems::new(&secured, "ann").get(&Path::new("hdfs", "127.0.0.1:1", "/"));
+        assert_eq!(refusal.err().map(|error| error.kind()), Some(ErrorKind::Unsupported));
     }
 
     #[test]

@@ -161,7 +161,7 @@ impl Client {
     }
 
     /// The name that Hadoop gives to this service's tokens. It may wait for DNS.
-    pub async fn token_service(&self) -> String {
+    async fn token_service(&self) -> String {
         if let Some(name) = &self.service.logical_name {
             return name.clone();
         }
@@ -236,9 +236,11 @@ impl Client {
     }
 
     fn max_wait(&self, error: &Error) -> Duration {
-        // An administrator may hold a NameNode in safe mode for hours, so a user is told at once.
-        let is_worth_waiting = self.has_answered.load(Ordering::Relaxed)
-            && error.exception() != Some("SafeModeException");
+        // A NameNode leaves safe mode by itself after a restart. An administrator may hold it there
+        // for hours, so then a user is told at once.
+        let is_held = error.exception() == Some("SafeModeException")
+            && !error.to_string().contains("turned off automatically");
+        let is_worth_waiting = self.has_answered.load(Ordering::Relaxed) && !is_held;
         if self.patience == Patience::Running || is_worth_waiting {
             return self.service.max_wait;
         }

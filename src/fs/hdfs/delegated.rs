@@ -1,4 +1,4 @@
-//! Transfers that `hdfs-native` makes for us: erasure-coded files, and DataNodes that demand SASL.
+//! Transfers that `hdfs-native` makes for us: erasure-coded files, and DataNodes that encrypt.
 
 use std::io::{self, Write};
 use std::ops::Range;

@@ -28,8 +28,8 @@ use super::{
     LocatedStatus, Path, Result, Usage,
 };
 use crate::conf::Conf;
-use crate::rpc::proto::{namenode as proto, security};
-use crate::rpc::{self, Patience, Settings, Token};
+use crate::rpc::proto::namenode as proto;
+use crate::rpc::{self, Patience, Settings};
 
 const HAS_ACL_FLAG: u32 = 1;
 const IS_ENCRYPTED_FLAG: u32 = 2;
@@ -107,6 +107,13 @@ impl Hdfs {
             let cause = "no NameNode is named, here or in fs.defaultFS";
             return Err(Error::new(ErrorKind::Invalid, path, cause));
         }
+        if rpc::is_secure(conf) {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                path,
+                "HDFS with Kerberos is not supported",
+            ));
+        }
         let cluster = Cluster::new(conf, path.authority(), user, umask, patience);
         Ok(Self {
             cluster: Arc::new(cluster.map_err(|error| typed(path, error))?),
@@ -132,10 +139,8 @@ impl Hdfs {
         get_or_try_init(&self.delegate, || delegated::connect(&self.cluster, path))
     }
 
-    fn transfers_need_sasl(&self, path: &Path) -> Result<bool> {
-        let protection = self.conf.get_trimmed("dfs.data.transfer.protection").unwrap_or_default();
-        Ok(rpc::is_secure(&self.conf) && !protection.is_empty()
-            || self.server_defaults(path)?.encrypts_data_transfer)
+    fn encrypts_transfers(&self, path: &Path) -> Result<bool> {
+        Ok(self.server_defaults(path)?.encrypts_data_transfer)
     }
 
     fn listing(&self, path: &Path, need_location: bool) -> Result<Vec<LocatedStatus>> {
@@ -193,7 +198,7 @@ impl FileSystem for Hdfs {
         if located.encryption.is_some() {
             return Err(namenode::encrypted(path));
         }
-        if located.erasure_coding.is_none() && !self.transfers_need_sasl(path)? {
+        if located.erasure_coding.is_none() && !self.encrypts_transfers(path)? {
             return Ok(cursor::open(
                 reader::Reader::new(self.cluster.clone(), path, located)?,
                 range,
@@ -208,7 +213,7 @@ impl FileSystem for Hdfs {
 
     fn create(&self, path: &Path, options: &CreateOptions) -> Result<Box<dyn FileWriter>> {
         let mut options = *options;
-        if !self.transfers_need_sasl(path)? {
+        if !self.encrypts_transfers(path)? {
             let file = OpenFile::create(&self.cluster, path, &options)?;
             if !file.is_erasure_coded {
                 return Ok(Box::new(writer::Writer::new(file)));
@@ -298,14 +303,6 @@ impl FileSystem for Hdfs {
 
     fn has_trash(&self, path: &Path) -> Result<bool> {
         Ok(self.server_defaults(path)?.trash_interval_minutes > 0)
-    }
-
-    fn delegation_token(&self, path: &Path, renewer: &str) -> Result<Option<Token>> {
-        let request = security::GetDelegationTokenRequest { renewer: renewer.to_owned() };
-        let response: security::GetDelegationTokenResponse =
-            self.name_node().call(path, "getDelegationToken", &request)?;
-        let service = || rpc::block_on(self.name_node().client.token_service());
-        Ok(response.token.map(|token| security::Token { service: service(), ..token }.into()))
     }
 }
 
