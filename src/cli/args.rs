@@ -9,6 +9,7 @@ use clap::{Args, Parser, Subcommand};
 /// Runs Hadoop MapReduce jobs natively, on local files or inside YARN and HDFS.
 #[derive(Parser)]
 #[command(name = "stampede", version, arg_required_else_help = true, after_help = OVERVIEW)]
+#[command(args_override_self = true)]
 pub struct Cli {
     /// The directory of Hadoop's site files [default: HADOOP_CONF_DIR, or the installation's]
     #[arg(long, value_name = "DIR")]
@@ -78,6 +79,13 @@ impl Words {
     pub fn to_strings(&self) -> Vec<String> {
         self.words.iter().map(|word| word.to_string_lossy().into_owned()).collect()
     }
+}
+
+/// This process's first argument, if it is an option that only the stock `hadoop` has.
+pub fn first_if_only_hadoops() -> Option<&'static str> {
+    let first = std::env::args_os().nth(1)?;
+    let options = ["--buildpaths", "--daemon", "--debug", "--hostnames", "--hosts", "--workers"];
+    options.into_iter().find(|option| first == *option)
 }
 
 const OVERVIEW: &str = "\

@@ -11,7 +11,7 @@ use super::{Site, streaming};
 use crate::api::examples;
 use crate::conf::{self, GenericOptions};
 use crate::job::Job;
-use crate::planner;
+use crate::{fs, planner};
 
 const STREAMING_MAIN: &str = "org.apache.hadoop.streaming.HadoopStreaming";
 const EXAMPLES_MAIN: &str = "org.apache.hadoop.examples.ExampleDriver";
@@ -93,6 +93,16 @@ impl JobCommand {
             Program::Examples => self.plan_example(site),
             Program::OtherJar => Err(planner::Error::Unsupported(self.foreign_jar())),
         }
+    }
+
+    /// Like [`plan`](Self::plan), for a job that is certain to leave its own output alone.
+    pub fn plan_into(&self, site: &Site, output: &fs::Path) -> Result<Job> {
+        let job = self.with_output(&output.to_string())?.plan(site)?;
+        // The first of grep's two jobs writes to a temporary directory.
+        if job.plan.output.dir != *output && self.args[0] != "grep" {
+            bail!("the output directory must be the example's last argument");
+        }
+        Ok(job)
     }
 
     fn plan_example(&self, site: &Site) -> Result<Job, planner::Error> {

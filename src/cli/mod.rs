@@ -34,6 +34,13 @@ pub fn main() -> ExitCode {
     if let Some(code) = runtime::container_main(&registry()) {
         return code;
     }
+    if let Some(option) = args::first_if_only_hadoops() {
+        log::print(&format!(
+            "stampede: {}",
+            stock::pass_on(&format!("{option} is Hadoop's option"))
+        ));
+        return ExitCode::FAILURE;
+    }
     let cli = Cli::parse();
     log::install(cli.loglevel.as_deref());
     match run(&cli) {

@@ -18,7 +18,7 @@ pub fn run(site: &Site, task: &str, command: &JobCommand) -> Result<u8> {
     let scratch = tempfile::Builder::new().prefix("stampede-rerun-").tempdir()?;
     let output = Path::local(scratch.path().join("out"));
     // Planned for the job's own cluster, whose splits are not those of a local run.
-    let mut job = command.with_output(&output.to_string())?.plan(site)?;
+    let mut job = command.plan_into(site, &output)?;
     let (count, input) = match kind {
         TaskKind::Map => (job.splits.len(), job.splits.get(index as usize).map(|s| s.to_string())),
         TaskKind::Reduce => (job.plan.reducers() as usize, None),

@@ -69,6 +69,7 @@ impl<'a> GenericOptions<'a> {
                 None => tracing::warn!(target: LOGGER, "-D {definition} has no = and is ignored"),
             }
         }
+        conf.set("mapreduce.client.genericoptionsparser.used", true);
         for (option, key) in STORED {
             if let Some(value) = self.first(option) {
                 conf.set(key, value);

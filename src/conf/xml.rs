@@ -23,15 +23,16 @@ pub(super) struct Property {
 }
 
 /// The properties of `path` in document order. Includes are sought in `site_dir` first, since it
-/// heads Hadoop's class path.
+/// heads Hadoop's class path, and then beside `path`, however deeply they are nested.
 pub(super) fn read(path: &Path, site_dir: Option<&Path>) -> Result<Vec<Property>, Error> {
-    let reader = Reader { site_dir, files: Cell::new(0), bytes: Cell::new(0) };
+    let reader = Reader { top: path, site_dir, files: Cell::new(0), bytes: Cell::new(0) };
     let mut properties = Vec::new();
     reader.read_file(path, &mut properties)?;
     Ok(properties)
 }
 
 struct Reader<'a> {
+    top: &'a Path,
     site_dir: Option<&'a Path>,
     files: Cell<u32>,
     bytes: Cell<u64>,
@@ -103,7 +104,7 @@ impl Reader<'_> {
         if href.contains("://") && !href.starts_with("file:") {
             return failed(format!("cannot include {href}: only local files can be included"));
         }
-        let candidates = [self.site_dir.map(|dir| dir.join(href)), Some(beside(path, href))];
+        let candidates = [self.site_dir.map(|dir| dir.join(href)), Some(beside(self.top, href))];
         if let Some(included) = candidates.iter().flatten().find(|path| path.exists()) {
             return self.read_file(included, properties);
         }

@@ -57,10 +57,11 @@ impl From<fs::Error> for Error {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Error {
+        let message = [vec![failure.message], failure.details].concat().join("\n");
         match failure.kind {
-            FailureKind::Unsupported => Error::Unsupported(failure.message),
-            FailureKind::BadJob => Error::Invalid(failure.message),
-            _ => Error::Launch(failure.message),
+            FailureKind::Unsupported => Error::Unsupported(message),
+            FailureKind::BadJob => Error::Invalid(message),
+            _ => Error::Launch(message),
         }
     }
 }

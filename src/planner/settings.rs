@@ -113,6 +113,7 @@ const HONOURED: &[&str] = &[
     "stampede.locality.enabled",
     "stampede.locality.wait.ms",
     "stampede.binary",
+    super::streaming::OVERRIDING_FILES,
     // Cluster
     "mapreduce.framework.name",
     "fs.defaultFS",

@@ -41,8 +41,8 @@ pub fn run(site: &Site, command: &JobCommand) -> Result<u8> {
     let hadoop = Hadoop::find().context("there is nothing to compare with")?;
     let name = format!("stampede-compare-{:016x}", fastrand::u64(..));
     let local_scratch = Path::local(env::temp_dir().join(&name));
-    let plan = command.with_output(&local_scratch.to_string())?.plan(site);
-    let plan = plan.context("the job cannot run natively")?.plan;
+    let job = command.plan_into(site, &local_scratch);
+    let plan = job.context("the job cannot run natively")?.plan;
     if super::streaming::is_background(command) {
         bail!("a job that is left running with -background cannot be compared");
     }

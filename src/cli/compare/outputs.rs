@@ -1,5 +1,6 @@
 //! Compares two output directories record by record, in constant memory.
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Read;
 
@@ -21,8 +22,9 @@ pub fn compare(dirs: &[Path; 2], plan: &Plan, file_systems: &FileSystems) -> Res
     let name = |file: &FileStatus, dir| file.path.strip_prefix(dir).unwrap_or_default().to_owned();
     let names = [(&ours, &dirs[0]), (&theirs, &dirs[1])]
         .map(|(files, dir)| files.iter().map(|file| name(file, dir)).collect::<Vec<_>>());
+    let sets = names.each_ref().map(BTreeSet::from_iter);
     for (side, engine) in ["stampede", "Hadoop"].into_iter().enumerate() {
-        if let Some(name) = names[side].iter().find(|name| !names[1 - side].contains(name)) {
+        if let Some(name) = sets[side].difference(&sets[1 - side]).next() {
             return Ok(Verdict::Differ(format!("only {engine} wrote {name}")));
         }
     }

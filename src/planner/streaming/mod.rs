@@ -15,6 +15,9 @@ use crate::conf::Conf;
 use crate::fs::{FileSystems, Path};
 use crate::operator::{self, Protocol};
 
+/// The side files that, in a local job, win over a file of their name in the caller's directory.
+pub const OVERRIDING_FILES: &str = "stampede.files.overriding";
+
 const PACKAGE: &str = "org.apache.hadoop.streaming";
 
 /// The classes of Streaming's own package that an option can usefully name, with or without it.
@@ -54,6 +57,8 @@ impl Options<'_> {
                 utf8_percent_encode(&local_path(file).to_string(), LIST_ESCAPED).to_string()
             });
             conf.set("tmpfiles", earlier.into_iter().chain(files).collect::<Vec<_>>().join(","));
+            let names = self.all("file").map(|file| local_path(file).name().to_owned());
+            conf.set(OVERRIDING_FILES, names.collect::<Vec<_>>().join(","));
         }
         if let Some(uri) = self.first("dfs") {
             conf.set("fs.defaultFS", uri);
@@ -167,7 +172,7 @@ impl Options<'_> {
         }
         if let Some(count) = self.first("numReduceTasks") {
             let not_a_count = |_| Error::Usage(format!("-numReduceTasks {count} is not a count"));
-            conf.set(REDUCERS, count.parse::<u32>().map_err(not_a_count)?);
+            conf.set(REDUCERS, count.parse::<i32>().map_err(not_a_count)?);
         }
         if self.first("reducer") == Some("NONE") {
             conf.set(REDUCERS, 0);

@@ -54,31 +54,28 @@ pub struct Options<'a> {
 impl<'a> Options<'a> {
     pub fn parse(args: &'a [String]) -> Result<Options<'a>, Error> {
         let mut options = Options { args, given: Vec::new() };
-        let mut at = 0;
-        while let Some(word) = args.get(at) {
-            if word == "--" && at + 1 == args.len() {
-                break;
-            }
+        // Hadoop's parser of generic options drops every `--` from what it passes on.
+        let mut words = args.iter().enumerate().filter(|(_, word)| *word != "--").peekable();
+        while let Some((at, word)) = words.next() {
             let (name, takes) = option(word).ok_or_else(|| unexpected(word))?;
-            let words = args[at + 1..].iter().take_while(|word| option(word).is_none()).count();
-            let values = match takes {
-                Takes::Nothing => 0,
-                _ if words == 0 => return Err(Error::Usage(format!("-{name} needs a value"))),
-                Takes::One | Takes::OneEach => 1,
-                Takes::Many => words,
-            };
+            if takes == Takes::Nothing {
+                options.given.push((name, at));
+                continue;
+            }
             if takes == Takes::One && options.has(name) {
                 warn(format_args!("-{name} is repeated, and only the first counts"));
             }
-            let first = if takes == Takes::Nothing { at } else { at + 1 };
-            options.given.extend((first..=at + values).map(|position| (name, position)));
-            at += 1 + values;
+            let values = std::iter::from_fn(|| words.next_if(|(_, word)| option(word).is_none()));
+            let most = if takes == Takes::Many { usize::MAX } else { 1 };
+            let before = options.given.len();
+            options.given.extend(values.take(most).map(|(position, _)| (name, position)));
+            if options.given.len() == before {
+                return Err(Error::Usage(format!("-{name} needs a value")));
+            }
         }
-        let mut inputs = options.all("input");
-        if let Some(word) = inputs.find(|word| GenericOptions::is_option(word)) {
+        if let Some(word) = options.all("input").find(|word| GenericOptions::is_option(word)) {
             warn(format_args!("{word} is taken for an input path: generic options come first"));
         }
-        drop(inputs);
         Ok(options)
     }
 
