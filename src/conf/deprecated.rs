@@ -163,7 +163,6 @@ const RENAMED: &[(&str, &str)] = &[
     ("topology.script.file.name", "net.topology.script.file.name"),
     ("topology.script.number.args", "net.topology.script.number.args"),
     ("user.name", "mapreduce.job.user.name"),
-    ("yarn.client.max-nodemanagers-proxies", "yarn.client.max-cached-nodemanagers-proxies"),
 ];
 
 /// The name that `key` has today, which is `key` itself unless it is deprecated.
