@@ -88,10 +88,9 @@ fn generic_options_are_parsed_as_hadoop_parses_them() {
 fn defaults_and_deprecated_names_are_hadoops() {
     let case = Case::local();
     let defaults = Conf::load(None).unwrap();
-    // The harness gives each run scratch directories of its own.
-    let is_scratch = |key: &str| key.ends_with("dir") && key != "hadoop.tmp.dir";
+    let is_tuned = |key: &str| include_str!("../harness/harness-site.xml").contains(key);
     let keys: Vec<&str> =
-        defaults.iter_raw().map(|(key, _)| key).filter(|key| !is_scratch(key)).collect();
+        defaults.iter_raw().map(|(key, _)| key).filter(|key| !is_tuned(key)).collect();
     assert!(read_on_both(&case, "", &keys).iter().all(Option::is_some));
 
     let source = include_str!("../../src/conf/deprecated.rs");

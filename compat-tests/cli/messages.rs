@@ -93,19 +93,32 @@ fn mrjob_reads_the_log_with_and_without_the_progress_line() {
 }
 
 #[test]
-fn an_interrupt_kills_the_job_and_its_scripts() {
-    let case = small_job().script("m.sh", "#!/bin/sh\necho $$ >\"$1\"\nexec sleep 600\n");
-    let mut command =
-        case.stampede_command("streaming -input in/a -output out -mapper 'm.sh {dir}/pid'");
-    let client = command.stderr(Stdio::piped()).spawn().unwrap();
-    let script = wait_until("the script to start", || {
-        Pid::from_raw(std::fs::read_to_string(case.path("pid")).ok()?.trim().parse().ok()?)
-    });
-    kill_process(Pid::from_child(&client), Signal::INT).unwrap();
-    let output = client.wait_with_output().unwrap();
-    assert_eq!(output.status.code(), Some(130), "{}", String::from_utf8_lossy(&output.stderr));
-    assert!(test_kill_process(script).is_err(), "the script outlived its job");
-    assert!(!case.exists("out/_SUCCESS") && !case.exists("out/_temporary"));
+fn a_signal_kills_the_job_and_its_scripts_and_leaves_nothing() {
+    for (disposition, signals, code) in [
+        ("--default-signal", &[Signal::INT][..], 130),
+        ("--default-signal", &[Signal::HUP], 129),
+        ("--ignore-signal=HUP", &[Signal::HUP, Signal::TERM], 143),
+    ] {
+        let case = small_job().script("m.sh", "#!/bin/sh\necho $$ >\"$1\"\nexec sleep 600\n");
+        let tmp = tempfile::tempdir().unwrap();
+        let line = format!(
+            "{disposition} '{}' streaming -input in/a -output out -mapper 'm.sh {{dir}}/pid'",
+            env!("CARGO_BIN_EXE_stampede")
+        );
+        let mut command = case.command("env", line);
+        let client = command.env("TMPDIR", tmp.path()).stderr(Stdio::piped()).spawn().unwrap();
+        let script = wait_until("the script to start", || {
+            Pid::from_raw(std::fs::read_to_string(case.path("pid")).ok()?.trim().parse().ok()?)
+        });
+        for &signal in signals {
+            kill_process(Pid::from_child(&client), signal).unwrap();
+        }
+        let output = client.wait_with_output().unwrap();
+        assert_eq!(output.status.code(), Some(code), "{}", String::from_utf8_lossy(&output.stderr));
+        assert!(test_kill_process(script).is_err(), "the script outlived its job");
+        assert!(!case.exists("out/_SUCCESS") && !case.exists("out/_temporary"));
+        assert_eq!(tmp.path().read_dir().unwrap().count(), 0);
+    }
 }
 
 #[test]

@@ -50,6 +50,7 @@ pub enum Command {
     #[command(after_help = FS)]
     Fs(Words),
     /// Read, check, convert and repair SequenceFiles
+    #[command(after_long_help = "Example:\n  stampede seq cat 'out/part-*'")]
     Seq(super::seq::Command),
     /// Print a text file or a SequenceFile as typed bytes
     #[command(after_help = "Example:\n  stampede dumptb out/part-00000 > records.tb")]

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::thread;
 
 use anyhow::Result;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tracing::{error, info, warn};
 
@@ -136,21 +136,26 @@ impl Finished {
 
 pub fn run_job(job: Job, options: RunOptions) -> Result<Report, Failure> {
     let file_systems = FileSystems::new(&job.plan.conf, &conf::user_name());
-    let options = RunOptions { cancel: cancel_on_signal()?, ..options };
+    let is_local = Framework::of(&job.plan.conf) == Ok(Framework::Local);
+    let options = RunOptions { cancel: cancel_on_signal(is_local)?, ..options };
     runtime::run(job, &super::registry(), &file_systems, options)
 }
 
 /// From now on the first SIGINT or SIGTERM kills the job, and a second ends this process at once.
-fn cancel_on_signal() -> Result<Cancel, Failure> {
+/// A local job also cleans up when its terminal goes; one on YARN outlives that.
+fn cancel_on_signal(is_local: bool) -> Result<Cancel, Failure> {
     static CANCEL: OnceLock<Cancel> = OnceLock::new();
     if let Some(cancel) = CANCEL.get() {
         return Ok(cancel.clone());
     }
     let cancel = CANCEL.get_or_init(Cancel::default);
-    let mut signals = Signals::new([SIGINT, SIGTERM]).map_err(Failure::node)?;
+    let endings = [SIGHUP, SIGQUIT].into_iter().filter(|&signal| is_local && !is_ignored(signal));
+    let mut signals =
+        Signals::new([SIGINT, SIGTERM].into_iter().chain(endings)).map_err(Failure::node)?;
     let watch = move || {
         for signal in &mut signals {
-            if INTERRUPTION.set(signal as u8).is_err() {
+            // A closing terminal and its shell may each send a SIGHUP.
+            if INTERRUPTION.set(signal as u8).is_err() && signal != SIGHUP {
                 std::process::exit(128 + signal);
             }
             warn!(target: LOGGER, "Killing the job; interrupt again to leave without waiting");
@@ -159,4 +164,12 @@ fn cancel_on_signal() -> Result<Cancel, Failure> {
     };
     thread::Builder::new().name("signals".to_owned()).spawn(watch).map_err(Failure::node)?;
     Ok(cancel.clone())
+}
+
+/// Whether this process was started with `signal` ignored, as `nohup` does.
+fn is_ignored(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    mask.is_none_or(|mask| mask & (1 << (signal - 1)) != 0)
 }
