@@ -8,7 +8,7 @@
 //!
 //! Hadoop, the cluster and Python packages are installed and started on first use.
 
-#![allow(dead_code, unused_imports)]
+#![allow(dead_code, unused_imports, reason = "a toolkit, of which the cases take what they need")]
 
 mod case;
 mod cluster;

@@ -2,7 +2,6 @@
 
 mod clients;
 mod examples;
-mod large;
 mod random;
 mod streaming;
 
