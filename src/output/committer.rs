@@ -6,9 +6,9 @@
 //! out/                                                 the job's commit moves each entry here
 //! ```
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::settings::MARK_SUCCESS;
 use crate::conf::Conf;
@@ -59,6 +59,8 @@ pub struct FileCommitter {
     dir: Path,
     app_attempt: u32,
     marks_success: bool,
+    /// The tasks that have committed or been recovered, whose files the job must not end without.
+    committed: Mutex<BTreeSet<TaskId>>,
     /// Whether every entry has been moved, after which `_temporary` may be gone.
     has_published: AtomicBool,
 }
@@ -73,7 +75,18 @@ impl FileCommitter {
     ) -> Result<Self, Failure> {
         let marks_success = conf.get_bool(MARK_SUCCESS, true);
         let fs = file_systems.get(&dir)?;
-        Ok(Self { fs, dir, app_attempt, marks_success, has_published: false.into() })
+        Ok(Self {
+            fs,
+            dir,
+            app_attempt,
+            marks_success,
+            committed: Mutex::default(),
+            has_published: false.into(),
+        })
+    }
+
+    fn committed(&self) -> MutexGuard<'_, BTreeSet<TaskId>> {
+        self.committed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn job_dir(&self, app_attempt: u32) -> Path {
@@ -88,6 +101,18 @@ impl FileCommitter {
     fn publish(&self, app_attempt: u32) -> fs::Result<()> {
         let mut tasks = self.fs.list(&self.job_dir(app_attempt))?;
         tasks.retain(|task| task.path.name() != TEMPORARY);
+        let found: BTreeSet<_> = tasks.iter().map(|task| task.path.name()).collect();
+        if let Some(&lost) =
+            self.committed().iter().find(|task| !found.contains(&*task.to_string()))
+        {
+            let cause = "this task's output was removed while the job ran; \
+                         does another job write to the same directory?";
+            return Err(fs::Error::new(
+                ErrorKind::NotFound,
+                self.task_dir(app_attempt, lost),
+                cause,
+            ));
+        }
         // Entries of one name move in task order, so that the last task's wins, as in Hadoop.
         let mut by_name = BTreeMap::<String, Vec<FileStatus>>::new();
         for entry in fs::in_parallel(&tasks, |task| self.fs.list(&task.path))?.into_iter().flatten()
@@ -150,10 +175,12 @@ impl Committer for FileCommitter {
 
     fn commit_attempt(&self, attempt: AttemptId) -> Result<(), Failure> {
         let (from, to) = (self.attempt_dir(attempt), self.task_dir(self.app_attempt, attempt.task));
-        Ok(match self.fs.rename(&from, &to) {
+        match self.fs.rename(&from, &to) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => self.replace(&from, &to),
             result => result,
-        }?)
+        }?;
+        self.committed().insert(attempt.task);
+        Ok(())
     }
 
     fn abort_attempt(&self, attempt: AttemptId) -> Result<(), Failure> {
@@ -167,7 +194,11 @@ impl Committer for FileCommitter {
             let from = self.task_dir(earlier, task);
             match self.fs.rename(&from, &self.task_dir(self.app_attempt, task)) {
                 Err(error) if error.kind() == ErrorKind::NotFound && !self.fs.exists(&from)? => {}
-                result => return Ok(result.map(|()| true)?),
+                result => {
+                    result?;
+                    self.committed().insert(task);
+                    return Ok(true);
+                }
             }
         }
         Ok(false)

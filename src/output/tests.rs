@@ -107,6 +107,19 @@ fn a_job_whose_temporary_files_were_removed_does_not_succeed() {
 }
 
 #[test]
+fn a_job_that_lost_a_committed_task_does_not_succeed() {
+    let fixture = Fixture::new();
+    let committer = fixture.committer(0);
+    fixture.commit(&committer, attempt(0, 0), &[("a", "0")]);
+    std::fs::remove_dir_all(fixture.out.path()).unwrap();
+    fixture.commit(&committer, attempt(1, 0), &[("b", "1")]);
+    let failure = committer.commit_job().unwrap_err();
+    assert!(failure.message.contains("r_000000: this task's output was removed"), "{failure}");
+    committer.abort_job().unwrap();
+    assert_eq!(fixture.files(&fixture.out), [""; 0]);
+}
+
+#[test]
 fn a_later_master_recovers_tasks_and_resumes_a_commit() {
     let fixture = Fixture::new();
     let first = fixture.committer(1);
