@@ -39,7 +39,22 @@ pub(super) fn list(
         }
         Ok::<_, fs::Error>(files)
     })?;
-    Ok(listings.into_iter().flatten().collect())
+    let files: Vec<_> = listings.into_iter().flatten().collect();
+    match files.iter().find(|file| is_stream(&file.status)) {
+        Some(file) => Err(no_input(format!(
+            "{} is a pipe or a device, which has no splits: save its content to a file first",
+            file.status.path
+        ))),
+        None => Ok(files),
+    }
+}
+
+/// Whether this is a local file that only seems to be empty. `/dev/null` really is.
+fn is_stream(file: &FileStatus) -> bool {
+    let seemingly_empty = file.path.as_local().filter(|_| file.len == 0 && !file.is_dir);
+    seemingly_empty.is_some_and(|path| {
+        !path.is_file() && !path.canonicalize().is_ok_and(|real| real == *"/dev/null")
+    })
 }
 
 pub(super) fn locate(fs: &dyn FileSystem, status: FileStatus) -> fs::Result<LocatedStatus> {

@@ -1,6 +1,7 @@
 //! For any split size, the splits together equal one sequential read.
 
 use std::io::Write;
+use std::os::fd::AsRawFd;
 
 use fastrand::Rng;
 use tempfile::TempDir;
@@ -309,4 +310,17 @@ fn generated_rows_are_cut_as_teragen_cuts_them() {
     assert_eq!(splits.iter().map(Split::len).collect::<Vec<_>>(), [3334, 3333, 3333]);
     let rows = input.read(&splits).unwrap().into_iter().map(|(key, _)| key);
     assert!(rows.eq((0..10_000u64).map(u64::to_be_bytes)));
+}
+
+#[test]
+fn a_pipe_is_refused_and_dev_null_is_empty() {
+    let (pipe, _writer) = std::io::pipe().unwrap();
+    let at = |path: String| Input {
+        path: Path::local(path),
+        ..Input::new(InputFormat::Text, "unused", b"")
+    };
+    let failure = at(format!("/dev/fd/{}", pipe.as_raw_fd())).plan().unwrap_err();
+    assert!(failure.message.contains("is a pipe"), "{failure}");
+    let null = at("/dev/null".into());
+    assert_eq!(null.read(&null.plan().unwrap()).unwrap(), []);
 }
