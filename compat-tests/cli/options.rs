@@ -29,6 +29,7 @@ fn case() -> Case<'static> {
     small_job()
         .input("more/c,d", "d\t4\n")
         .script("lib/upper.sh", "#!/bin/sh\ntr a-z A-Z\n")
+        .script("word.count.R", "#!/bin/sh\nwc -w\n")
         .script("lib/Count.R", "#!/bin/sh\nwc -l\n")
         .script("settings.sh", "#!/bin/sh\ncat >/dev/null; env | grep -E \"^($1)\" | sort\n")
         .file("lib/a b.txt", "spaced\n")
@@ -73,7 +74,7 @@ same_output! {
     files_take_links: format!("-files other/table.txt#x,lib/table.txt,lib#dir {ONE} -mapper 'cat - x table.txt dir/table.txt'"),
     only_the_first_files_option_counts: format!("-files lib/table.txt -files gone {ONE} -mapper 'cat - table.txt'"),
     cache_files_are_used_in_place: format!("{ONE} -cacheFile lib/table.txt#a {{dir}}/other/table.txt#b -mapper 'cat - a b'"),
-    a_script_named_like_a_class: format!("-files lib/Count.R {ONE} -mapper Count.R"),
+    a_script_named_like_a_class: format!("-files lib/Count.R#line.count.R {ONE} -mapper line.count.R -reducer word.count.R"),
     two_classes: format!("{ONE} -mapper org.apache.hadoop.mapred.lib.IdentityMapper -reducer org.apache.hadoop.mapred.lib.IdentityReducer"),
 }
 

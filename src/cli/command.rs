@@ -130,10 +130,7 @@ impl JobCommand {
     pub fn shell_line(&self, site: &Site, before: &[String]) -> String {
         let words = site.options.iter().chain(before).cloned().chain(self.words());
         let quoted = words.map(|word| {
-            let word = match word.split_once('=') {
-                Some((key, _)) if conf::is_secret(key) => format!("{key}=<hidden>"),
-                _ => word,
-            };
+            let word = conf::hide_secrets(&word);
             shlex::try_quote(&word).map_or_else(|_| word.clone(), String::from)
         });
         ["stampede".to_owned()].into_iter().chain(quoted).collect::<Vec<_>>().join(" ")

@@ -4,6 +4,7 @@ mod defaults;
 mod deprecated;
 mod expand;
 mod generic;
+mod secrets;
 mod site;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use deprecated::{current_name, deprecated_names};
 pub use generic::{GenericOptions, unquote};
+pub use secrets::{hide_secrets, is_secret};
 pub use site::{find_site_dir, hadoop_commands, user_name};
 
 /// A setting or a configuration file that cannot be used.
@@ -247,18 +249,6 @@ impl Conf {
         self.iter_raw().map(|(key, raw)| (key, self.expand_or_keep(raw)))
     }
 
-    /// Every setting as it was written, for showing to people: secrets are hidden, and so is a
-    /// value that holds one as `NAME=secret`, as a list of environment variables may.
-    pub fn iter_public(&self) -> impl Iterator<Item = (&str, &str)> {
-        let redacted = self.get_list("mapreduce.job.redacted-properties");
-        self.iter_raw().map(move |(key, value)| {
-            let hidden = is_secret(key)
-                || redacted.iter().any(|name| name == key)
-                || value.rsplit_once('=').is_some_and(|(names, _)| is_secret(names));
-            (key, if hidden { "<hidden>" } else { value })
-        })
-    }
-
     /// Every setting as it was written, in key order.
     pub fn iter_raw(&self) -> impl Iterator<Item = (&str, &str)> {
         self.settings.iter().map(|(key, setting)| (key.as_str(), setting.value.as_str()))
@@ -285,15 +275,6 @@ impl<K: AsRef<str>, V: ToString> FromIterator<(K, V)> for Conf {
         }
         conf
     }
-}
-
-/// Whether a setting's name suggests a password or key, whose value must stay out of messages.
-pub fn is_secret(key: &str) -> bool {
-    let key = key.to_ascii_lowercase().replace(['_', '-'], ".");
-    let words =
-        ["secret", "password", "passwd", "credential", "token", "account.key", "access.key"];
-    words.iter().any(|word| key.contains(word))
-        || ["encryption.key", "private.key", "api.key", ".sas."].iter().any(|end| key.contains(end))
 }
 
 /// Java's `String.trim`.

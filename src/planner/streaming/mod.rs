@@ -302,6 +302,7 @@ fn operator_class(text: &str, conf: &Conf) -> Option<String> {
     let is_program = || {
         let lists = ["tmpfiles", "mapreduce.job.cache.files"].map(|key| conf.get_list(key));
         lists.iter().flatten().any(|uri| uri.rsplit(['/', '#']).next() == Some(text))
+            || LocalPath::new(text).is_file()
             || which::which(text).is_ok()
     };
     (could_load && spelled && !is_program()).then(|| text.to_owned())
