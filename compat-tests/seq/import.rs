@@ -62,7 +62,8 @@ fn saved_variants_give_the_records_of_the_clean_file() {
 
 #[test]
 fn what_is_ambiguous_or_wrong_is_named_and_leaves_nothing() {
-    let cases: [(&str, &[u8], &str, &str); 16] = [
+    let cases: [(&str, &[u8], &str, &str); 17] = [
+        ("a.jsonl", b"{\"a\":9007199254740993}\n{\"a\":1.5}", "", "would be rounded"),
         ("a.csv", b"apple,1\npear,2\n", "", "use --header or --no-header"),
         ("a.csv", b"a;1,5\n", "--no-header", "both ';' and ','; choose with --delimiter"),
         ("a.csv", b"key,value,more\na,b,c\n", "", "with --key and --value"),

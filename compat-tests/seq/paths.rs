@@ -56,6 +56,19 @@ fn merging_keeps_the_compression_and_refuses_mixed_classes_and_existing_outputs(
 }
 
 #[test]
+fn empty_parts_have_no_say_and_no_file_is_dropped_in_silence() {
+    let case = (Case::local().file("in/a.jsonl", "").file("in/c.jsonl", "\n"))
+        .file("in/b.jsonl", r#"{"key":1,"value":true}"#);
+    assert_eq!(
+        case.stampede("seq convert in - --to jsonl").ok().text(),
+        "{\"key\":1,\"value\":true}\n"
+    );
+    case.stampede("seq convert in in/b.jsonl - --from files").fails(1, "as another file does");
+    std::os::unix::fs::symlink("absent", case.path("in/d")).unwrap();
+    case.stampede("seq verify in").fails(1, "in/d is a link to nothing");
+}
+
+#[test]
 fn a_closed_pipe_ends_cat_quietly() {
     let case = Case::local().file("in", Data::numbered(5000, 1000).file(Compression::None));
     let script = "set -o pipefail; \"$0\" seq cat in | head -c 2";

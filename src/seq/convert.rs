@@ -33,7 +33,7 @@ impl Conversion {
         let mut inputs = Inputs::open(sources, &self.options, session)?;
         let schema = self.schema(&inputs);
         if self.records_classes() {
-            inputs.require(schema.types.clone())?;
+            inputs.require(schema.types.clone());
         }
         let (mut inputs, mut summary) = (Some(inputs), Summary::default());
         let mut write = |output: &dyn Output, out: &mut dyn Write| {

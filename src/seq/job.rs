@@ -149,7 +149,7 @@ impl Convert {
         let sources = split.files().iter().map(Source::of_split).collect();
         let mut inputs = Inputs::open(sources, &conversion.options, &session)?;
         if conversion.records_classes() {
-            inputs.require(schema.types.clone())?;
+            inputs.require(schema.types.clone());
         }
         let codec = conversion.options.codec.and_then(|choice| choice.0);
         let codec_suffix = codec.filter(|_| conversion.to.is_lines()).map_or("", |it| it.suffix());

@@ -28,13 +28,15 @@ const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 /// Buffers that have been used, which cost no page faults to use again.
 pub(super) struct Pool<T>(Arc<Mutex<Vec<T>>>);
 
+impl<T> Clone for Pool<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
 impl<T: Default> Pool<T> {
     pub fn new() -> Self {
         Self(Arc::default())
-    }
-
-    pub fn share(&self) -> Self {
-        Self(self.0.clone())
     }
 
     pub fn take(&self) -> T {

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{Observer, Session};
 use crate::format::map_file;
@@ -28,6 +28,8 @@ pub struct Source {
 
 pub(super) type Stream = Box<dyn Read + Send>;
 
+/// What the names begin with that Hadoop hides.
+const HIDDEN: [char; 2] = ['_', '.'];
 const WHOLE: Range<u64> = 0..u64::MAX;
 
 impl Source {
@@ -85,6 +87,11 @@ impl Source {
 
     pub(super) fn file_name(&self) -> &str {
         self.path.as_ref().map_or("", Path::name)
+    }
+
+    /// Its name as a record's key.
+    pub(super) fn key(&self) -> &str {
+        self.below.as_deref().unwrap_or(self.file_name())
     }
 
     /// Opens the file at `range.start`. The end of the range only limits read-ahead.
@@ -149,8 +156,24 @@ struct Lister<'a> {
 }
 
 impl Lister<'_> {
+    /// Fails on what a listing would pass over in silence or under another name.
+    fn check_entries(&self, dir: &Path) -> Result<()> {
+        let Some(dir) = dir.as_local() else { return Ok(()) };
+        for entry in std::fs::read_dir(dir).with_context(|| dir.display().to_string())? {
+            let entry = entry?;
+            let (name, path) = (entry.file_name(), entry.path());
+            if self.is_everything || !name.to_string_lossy().starts_with(HIDDEN) {
+                ensure!(name.to_str().is_some(), "the name of {path:?} is not UTF-8");
+                let is_broken = entry.file_type()?.is_symlink() && !path.exists();
+                ensure!(!is_broken, "{} is a link to nothing", path.display());
+            }
+        }
+        Ok(())
+    }
+
     fn add(&mut self, status: FileStatus, root: &Path) -> Result<()> {
         if status.is_dir {
+            self.check_entries(&status.path)?;
             let mut entries = self.file_system.list(&status.path)?;
             if !self.is_everything {
                 let has_data = entries.iter().any(|entry| is_file_named(entry, map_file::DATA));
@@ -183,7 +206,7 @@ fn is_file_named(status: &FileStatus, name: &str) -> bool {
 }
 
 fn is_hidden(status: &FileStatus) -> bool {
-    status.path.name().starts_with(['_', '.'])
+    status.path.name().starts_with(HIDDEN)
 }
 
 struct Observed {

@@ -38,6 +38,8 @@ struct Layout {
     spelling: Spelling,
     annotation: Option<Annotation>,
     drops_other_fields: bool,
+    /// Which sides are doubles only by our guess, so that no integer may be rounded to fit.
+    is_guessed_double: [bool; 2],
 }
 
 impl Reader {
@@ -48,6 +50,11 @@ impl Reader {
         let layout = Layout::learn(sample, number, options)?;
         let schema = Schema::imported(layout.classes.clone(), layout.annotation.as_ref());
         Ok((schema, Self { cutter, layout: Arc::new(layout), first }))
+    }
+
+    /// Before any are taken: whether there are no lines.
+    pub fn is_empty(&self) -> bool {
+        self.first.is_none()
     }
 
     pub fn next_lines(&mut self) -> Result<Option<Lines>> {
@@ -149,7 +156,11 @@ impl Layout {
             (given[side].clone().or(noted).or(guesses[side].take())).unwrap_or(WritableType::Text)
         });
         let spelling = options.style.bytes.or(annotation.as_ref().and_then(|noted| noted.bytes));
+        let is_guessed_double = [0, 1].map(|side| {
+            classes[side] == WritableType::Double && given[side].is_none() && annotation.is_none()
+        });
         Ok(Self {
+            is_guessed_double,
             names,
             classes,
             spelling: spelling.unwrap_or_default(),
@@ -180,6 +191,14 @@ impl Layout {
         for (side, payload) in payloads.iter_mut().enumerate() {
             let (class, name) = (&self.classes[side], self.names[side].as_deref());
             payload.clear();
+            if let Some(json) = found[side]
+                .filter(|json| self.is_guessed_double[side] && is_too_long_for_double(json))
+            {
+                bail!(
+                    "{json} would be rounded to a {class}; --{}-class sets the class",
+                    SIDES[side]
+                );
+            }
             if found[side].is_none() && *class != WritableType::Null {
                 bail!("there is no field {:?}", name.unwrap_or(SIDES[side]));
             }
@@ -188,6 +207,13 @@ impl Layout {
         }
         Ok(())
     }
+}
+
+/// Whether `json` is an integer past those that a double holds without gaps.
+fn is_too_long_for_double(json: &str) -> bool {
+    let digits = json.trim_start_matches('-');
+    digits.bytes().all(|byte| byte.is_ascii_digit())
+        && !digits.parse().is_ok_and(|number: u64| number <= 1 << f64::MANTISSA_DIGITS)
 }
 
 /// The narrowest class that holds both `json` and what `so_far` does.

@@ -10,6 +10,7 @@ mod parquet;
 mod parquet_guard;
 mod text;
 
+use std::collections::HashSet;
 use std::io::Read;
 use std::sync::Arc;
 
@@ -76,9 +77,25 @@ pub(super) struct Scratch {
 impl Inputs {
     /// Opens the first source, which gives the schema.
     pub fn open(sources: Vec<Source>, options: &Options, session: &Session) -> Result<Self> {
+        if options.input.from == Some(Format::Files) {
+            let mut keys = HashSet::new();
+            if let Some(second) = sources.iter().find(|source| !keys.insert(source.key())) {
+                bail!(
+                    "{} would have the key {:?}, as another file does; name a directory above both",
+                    second.name,
+                    second.key()
+                );
+            }
+        }
         let mut sources = sources.into_iter();
         let Some(first) = sources.next() else { bail!("there is nothing to read") };
-        let (origin, reader) = open(first, options, session)?;
+        let (mut origin, mut reader) = open(first, options, session)?;
+        // JSON Lines with no records cannot tell their classes.
+        while matches!(&reader, Reader::Jsonl(lines) if lines.is_empty())
+            && let Some(next) = sources.next()
+        {
+            (origin, reader) = open(next, options, session)?;
+        }
         let (options, session) = (options.clone(), session.clone());
         Ok(Self { sources, options, session, chunks: Pool::new(), origin, reader, required: None })
     }
@@ -88,10 +105,9 @@ impl Inputs {
         &self.origin.schema
     }
 
-    /// Makes it an error for a source to have other classes.
-    pub fn require(&mut self, types: RecordTypes) -> Result<()> {
+    /// Makes it an error for a source to have records of other classes.
+    pub fn require(&mut self, types: RecordTypes) {
         self.required = Some(types);
-        self.check_types()
     }
 
     fn check_types(&self) -> Result<()> {
@@ -111,11 +127,11 @@ impl Inputs {
     pub fn next_piece(&mut self) -> Result<Option<Piece>> {
         loop {
             if let Some(content) = self.read().map_err(|error| self.origin.source.blame(error))? {
+                self.check_types()?;
                 return Ok(Some(Piece { origin: self.origin.clone(), content }));
             }
             let Some(source) = self.sources.next() else { return Ok(None) };
             (self.origin, self.reader) = open(source, &self.options, &self.session)?;
-            self.check_types()?;
         }
     }
 
@@ -127,7 +143,7 @@ impl Inputs {
                     self.chunks.give(chunk);
                     return Ok(None);
                 }
-                Some(Content::Frames(header.clone(), chunk, self.chunks.share()))
+                Some(Content::Frames(header.clone(), chunk, self.chunks.clone()))
             }
             Reader::Jsonl(reader) => reader.next_lines()?.map(Content::Lines),
             Reader::Csv(reader) => reader.next_records()?.map(Content::Records),
@@ -238,7 +254,7 @@ impl Piece {
             }
             Content::Records(records) => each(records.batch()),
             Content::File(session) => {
-                let key = source.below.as_deref().unwrap_or(source.file_name()).as_bytes();
+                let key = source.key().as_bytes();
                 let value = read_whole(source, &session, &mut scratch.file)?;
                 let (key_end, value_end) = (key.len() as u32, value.len() as u32);
                 let spans = &[Span { key_end, value_end, ..Span::default() }];

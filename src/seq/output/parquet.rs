@@ -26,6 +26,7 @@ use crate::format::{Batch, Codec, RecordTypes, WritableType};
 use crate::seq::annotation::{self, Annotation, Schema};
 use crate::seq::field;
 use crate::seq::options::{Options, Spelling};
+use crate::seq::pipeline::Pool;
 
 const MAGIC: &[u8] = b"PAR1";
 const NAMES: [&str; 2] = ["key", "value"];
@@ -42,6 +43,7 @@ pub struct Parquet {
     is_text: [bool; 2],
     annotation: String,
     properties: Arc<WriterProperties>,
+    buffers: Pool<Vec<u8>>,
 }
 
 /// The columns of a row group, each with positions that count from its own start.
@@ -73,6 +75,7 @@ impl Parquet {
             classes,
             annotation: Annotation::new(schema, None).to_json(),
             properties: Arc::new(properties),
+            buffers: Pool::new(),
         })
     }
 
@@ -140,7 +143,8 @@ impl Encoder for GroupEncoder {
         }
         if self.columns.is_empty() {
             for (column, is_text) in self.file.schema()?.columns().iter().zip(self.file.is_text) {
-                let pages = Pages(Arc::new(Mutex::new(TrackedWrite::new(Vec::new()))));
+                let pages =
+                    Pages(Arc::new(Mutex::new(TrackedWrite::new(self.file.buffers.take()))));
                 let properties = self.file.properties.clone();
                 let writer = get_column_writer(column.clone(), properties, Box::new(pages.clone()));
                 self.columns.push(Column { writer, pages, is_text });
@@ -269,7 +273,7 @@ impl Joiner for GroupJoiner {
         let Some(group) = part.row_group.take() else { return Ok(()) };
         self.begin(out)?;
         let mut chunks = Vec::new();
-        for (side, (bytes, chunk)) in group.columns.into_iter().enumerate() {
+        for (side, (mut bytes, chunk)) in group.columns.into_iter().enumerate() {
             ensure!(bytes.len() as i64 == chunk.compressed_size(), "a column's size is wrong");
             out.write_all(&bytes)?;
             let dictionary = chunk.dictionary_page_offset().map(|offset| self.position + offset);
@@ -277,6 +281,8 @@ impl Joiner for GroupJoiner {
             let moved = chunk.into_builder().set_dictionary_page_offset(dictionary);
             chunks.push(moved.set_data_page_offset(data).build()?);
             self.position += bytes.len() as i64;
+            bytes.clear();
+            self.file.buffers.give(bytes);
             self.file.is_text[side] &= group.is_text[side];
         }
         self.groups.push(chunks);
