@@ -138,3 +138,12 @@ fn a_local_job_needs_no_java() {
     job.env_clear().env("PATH", case.path("nothing")).run().ok();
     assert_eq!(case.read("out/part-00000"), b"a\t\nb\t\n");
 }
+
+#[test]
+fn the_bytes_written_to_hdfs_are_counted_as_hadoop_counts_them() {
+    let case = Case::on_yarn().input("in", "a\tb\n");
+    let both = case.compare("streaming -D mapreduce.job.maps=1 -input {data}/in -output {data}/out -mapper cat -reducer NONE");
+    let name = "HDFS: Number of bytes written";
+    assert_eq!(both.stampede.run.counter(name), both.hadoop.run.counter(name));
+    assert_eq!(both.stampede.run.counter("HDFS: Number of bytes read"), 4);
+}

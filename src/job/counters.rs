@@ -96,6 +96,14 @@ impl Counters {
         self.add_named(group, name, amount as i64);
     }
 
+    /// Counts traffic with the file system of `scheme`. Hadoop prints both figures even if one is 0.
+    pub fn add_traffic(&mut self, scheme: &str, read: u64, written: u64) {
+        for (what, bytes) in [("read", read), ("written", written)] {
+            let name = format!("{}: Number of bytes {what}", scheme.to_uppercase());
+            self.add_named(groups::FILE_SYSTEM, &name, bytes as i64);
+        }
+    }
+
     pub fn get_named(&self, group: &str, name: &str) -> Option<i64> {
         let group = self.groups.iter().find(|known| known.name == group)?;
         group.counters.iter().find(|(known, _)| known == name).map(|&(_, value)| value)

@@ -48,7 +48,12 @@ pub fn run_map(task: &TaskContext) -> Result<Finished, Failure> {
         let mut out = Emitter::new(sink, Counter::MapOutputRecords, task.reporter.clone());
         task.reporter.count(Counter::MapInputRecords, 0);
         mapper.run(&mut input, &mut out)?;
-        task.reporter.count(Counter::BytesRead, input.bytes_read());
+        let bytes = input.bytes_read();
+        task.reporter.count(Counter::BytesRead, bytes);
+        if let Some(file) = split.files().first() {
+            task.reporter
+                .update(|report| report.counters.add_traffic(file.path.scheme(), bytes, 0));
+        }
         drop((input, mapper));
         close(task, out)
     })
@@ -139,9 +144,10 @@ fn close(task: &TaskContext, out: Emitter) -> Result<Finished, Failure> {
             if !rest.is_empty() {
                 writer.write(rest.batch())?;
             }
-            task.reporter.count(Counter::BytesWritten, writer.close()?);
+            let (bytes, Output { dir, format, lazy, .. }) = (writer.close()?, &task.plan().output);
+            task.reporter.count(Counter::BytesWritten, bytes);
+            task.reporter.update(|report| report.counters.add_traffic(dir.scheme(), 0, bytes));
             // Known without looking, so that a part that someone has deleted fails the commit.
-            let Output { format, lazy, .. } = &task.plan().output;
             let needs_commit = *format != OutputFormat::Null && (emitted_any || !lazy);
             Ok(Finished { map_output: None, needs_commit })
         }
