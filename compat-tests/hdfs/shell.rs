@@ -143,3 +143,16 @@ fn what_is_not_built_in_is_left_undone() {
     }
     assert!(case.exists("keep"));
 }
+
+#[test]
+fn a_merge_never_harms_its_sources_or_leaves_half_a_file() {
+    let case = Case::local().file("in", "one\n").file("bad", "two\n");
+    std::os::unix::fs::symlink("in", case.path("link")).unwrap();
+    case.stampede("fs -getmerge in bad link").ok();
+    assert_eq!(case.read("in"), b"one\ntwo\n");
+
+    let case = case.file(".bad.crc", b"crc\0\0\0\x02\0oops");
+    case.stampede("fs -getmerge in bad link").fails(1, "checksum mismatch");
+    assert_eq!(case.read("in"), b"one\ntwo\n");
+    assert!(!case.exists("in._COPYING_"));
+}

@@ -1,12 +1,12 @@
 //! The commands that have a destination: `put`, `get`, `cp`, `mv` and `getmerge`.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 
 use super::item::Item;
 use super::shell::{
     EXISTS, IS_DIRECTORY, NOT_DIRECTORY, NOT_FOUND, Outcome, Shell, Stop, fail, pump,
 };
-use crate::fs::{CreateOptions, ErrorKind};
+use crate::fs::{CreateOptions, ErrorKind, FileWriter, Path};
 
 pub(super) fn put(shell: &mut Shell, operands: &[String]) -> Outcome {
     let (sources, destination) = split(operands);
@@ -58,9 +58,15 @@ pub(super) fn mv(shell: &mut Shell, operands: &[String]) -> Outcome {
 
 pub(super) fn getmerge(shell: &mut Shell, operands: &[String]) -> Outcome {
     let (sources, destination) = split(operands);
-    let destination = Item::local(&shell.file_systems, destination)?;
+    let mut destination = Item::local(&shell.file_systems, destination)?;
     if destination.is_dir() {
         return fail(destination, IS_DIRECTORY);
+    }
+    if destination.status.is_some() {
+        // A link is written through. A pipe or a device cannot be replaced by a finished file.
+        let real =
+            std::fs::canonicalize(destination.path.path()).ok().filter(|real| real.is_file());
+        destination.path = Path::local(real.ok_or(Stop::Declined)?);
     }
     let (sources, mut files) = (shell.expand(sources)?, Vec::new());
     shell.check_supported(&sources)?;
@@ -73,15 +79,12 @@ pub(super) fn getmerge(shell: &mut Shell, operands: &[String]) -> Outcome {
     if shell.has_failed {
         return Ok(());
     }
-    if files.iter().any(|file| file.path == destination.path) {
-        return fail(destination, "is also a source");
-    }
-    let mut writer = destination.fs.create(&destination.path, &CreateOptions::OVERWRITE)?;
-    for file in files {
-        pump(file.fs.open(&file.path)?, &mut writer)?;
-        writer.write_all(if shell.has("nl") { b"\n" } else { b"" })?;
-    }
-    Ok(writer.close()?)
+    replace(&destination, |writer| {
+        files.iter().try_for_each(|file| {
+            pump(file.fs.open(&file.path)?, &mut *writer)?;
+            Ok(writer.write_all(if shell.has("nl") { b"\n" } else { b"" })?)
+        })
+    })
 }
 
 /// The sources and the destination, which is the working directory if there is one operand.
@@ -144,14 +147,18 @@ fn copy(shell: &mut Shell, source: &Item, target: &Item) -> Outcome {
     shell.each(&children, |shell, child| copy(shell, child, &target.child(child.path.name())?))
 }
 
-/// The file takes its name only when it is whole.
 fn write_file(shell: &Shell, content: impl Read, target: &Item) -> Outcome {
     if target.is_dir() || target.status.is_some() && !shell.has("f") {
         return fail(target, EXISTS);
     }
+    replace(target, |writer| pump(content, writer))
+}
+
+/// The file takes its name only when it is whole, so it may be made from the one that it replaces.
+fn replace(target: &Item, fill: impl FnOnce(&mut dyn FileWriter) -> Outcome) -> Outcome {
     let partial = target.path.with_path(&format!("{}._COPYING_", target.path.path()));
     let mut writer = target.fs.create(&partial, &CreateOptions::OVERWRITE)?;
-    let outcome = pump(content, &mut writer).and_then(|()| {
+    let outcome = fill(&mut *writer).and_then(|()| {
         writer.close()?;
         if target.status.is_some() {
             target.fs.delete(&target.path, false)?;
