@@ -155,3 +155,11 @@ fn the_wait_for_a_descendants_output_can_be_bounded() {
     let run = case.stampede(job("-D stream.joindelay.milli=100 -mapper s")).ok();
     assert_eq!(run.counter("Map output records"), 5);
 }
+
+#[test]
+fn a_failure_does_not_repeat_a_password_in_the_command() {
+    let run = with_input(FRUIT)
+        .stampede(job("-mapper 'false password=hunter2'"))
+        .fails(1, "mapper `false");
+    assert!(!run.stderr.contains("hunter2"), "{run}");
+}

@@ -19,6 +19,7 @@ use self::environment::Environment;
 use self::program::Program;
 use self::protocol::{Decoder, Encoder};
 use self::session::Session;
+use crate::conf::hide_secrets;
 use crate::format::{RecordTypes, java};
 use crate::input::RecordReader;
 use crate::job::{Failure, InputFormat};
@@ -60,7 +61,7 @@ impl Script {
         };
         let conf = &task.plan().conf;
         let command = url_decode(&conf.get_or(&format!("stream.{step}.streamprocessor"), ""));
-        let label = describe(noun, &command);
+        let label = describe(noun, &hide_secrets(&command));
         let program = Program::find(&command, &task.work_dir, Environment::of(task)?)
             .map_err(|cause| cannot_start(&label, &cause))?;
         let separator = |end: &str| {
