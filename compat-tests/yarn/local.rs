@@ -25,18 +25,86 @@ fn scripts_read_unshipped_files_and_leave_theirs_in_the_callers_directory() {
 }
 
 #[test]
-fn a_temporary_file_of_a_fixed_name_is_private_even_if_an_earlier_run_left_it() {
-    // Neither reads its file back until both have written theirs.
-    let script = "#!/bin/sh\ncat > scratch.txt\ntouch $1/$mapreduce_task_partition\n\
-        until [ -e $1/0 ] && [ -e $1/1 ]; do sleep 0.01; done\ncat scratch.txt\n";
-    let case = two_inputs().script("m.sh", script);
-    for run in ["first", "second"] {
-        fs::create_dir(case.path(run)).unwrap();
-        let job = format!("-input in -output {run}/out -mapper 'm.sh {{dir}}/{run}'");
-        case.stampede(format!("streaming {TWO_AT_ONCE} {job}")).ok();
-        assert_eq!(case.read(&format!("{run}/out/part-00000")), b"one\t\ntwo\t\n");
-        assert!(case.exists("scratch.txt"));
+fn a_temporary_file_of_a_fixed_name_is_safe_wherever_it_is_and_whoever_left_it() {
+    for (name, cleanup) in
+        [("x", ""), ("x", "rm x"), ("sub/x", ""), ("sub/x", "rm sub/x"), ("../x", "rm ../x")]
+    {
+        let script = format!(
+            "#!/bin/sh
+mkdir -p sub
+cat > {name}
+sleep 0.1
+cat {name}
+{cleanup}
+:"
+        );
+        let case = two_inputs().script("work/m.sh", script);
+        for out in ["first", "second"] {
+            let job = format!("streaming {TWO_AT_ONCE} -input ../in -output ../{out} -mapper m.sh");
+            case.stampede_command(job).current_dir(case.path("work")).run().ok();
+            assert_eq!(
+                case.read(&format!("{out}/part-00000")),
+                b"one	
+two	
+",
+                "{name}"
+            );
+            assert_eq!(case.exists(&format!("work/{name}")), cleanup.is_empty());
+        }
     }
+}
+
+#[test]
+fn scripts_that_remove_their_temporary_file_run_at_once() {
+    let script = "#!/bin/sh
+cat > x
+touch $1/$mapreduce_task_partition
+\
+        until [ -e $1/0 ] && [ -e $1/1 ]; do sleep 0.01; done
+cat x
+rm x
+";
+    let case = two_inputs().script("m.sh", script);
+    case.stampede(format!("streaming {TWO_AT_ONCE} -input in -output out -mapper 'm.sh {{dir}}'"))
+        .ok();
+    assert_eq!(
+        case.read("out/part-00000"),
+        b"one	
+two	
+"
+    );
+}
+
+#[test]
+fn edits_of_the_callers_files_happen_once_for_each_task() {
+    let script = "#!/bin/sh
+cat >> new.log
+sed -i.bak s/a/aa/ data
+";
+    let case = two_inputs()
+        .file(
+            "data", "a
+",
+        )
+        .script("lib/m.sh", script);
+    case.stampede(format!(
+        "streaming {TWO_AT_ONCE} -files lib/m.sh -input in -output out -mapper m.sh"
+    ))
+    .ok();
+    assert_eq!(
+        [case.read("data"), case.read("data.bak")].concat(),
+        b"aaa
+aa
+"
+    );
+    assert_eq!(
+        case.read("new.log").len(),
+        "one
+two
+"
+        .len()
+    );
+    assert!(!case.path("m.sh").is_symlink());
 }
 
 #[test]
@@ -57,7 +125,9 @@ fn a_job_leaves_no_scratch_files_whether_it_succeeds_or_fails() {
         assert_eq!(command.env("TMPDIR", case.path("tmp")).run().code, code);
         assert_eq!(fs::read_dir(case.path("tmp")).unwrap().count(), 1);
     }
-    assert!(!case.exists("side") && !case.exists("litter") && !case.exists("out1/_temporary"));
+    assert!(
+        !case.path("side").is_symlink() && case.exists("litter") && !case.exists("out1/_temporary")
+    );
 }
 
 #[test]

@@ -127,14 +127,14 @@ impl Shared {
         split: Option<Split>,
         reporter: Arc<Reporter>,
     ) -> Result<Finished, Failure> {
-        self.work_dirs.with_slot(|work_dir, tmp_dir| {
+        self.work_dirs.with_slot(&reporter, |work_dir, tmp_dir| {
             let context = TaskContext {
                 job: self.job.clone(),
                 attempt,
                 split: split.map(Arc::new),
                 work_dir: work_dir.to_owned(),
                 tmp_dir: tmp_dir.to_owned(),
-                reporter,
+                reporter: reporter.clone(),
             };
             match attempt.task.kind {
                 TaskKind::Map => task::run_map(&context),

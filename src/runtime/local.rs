@@ -37,6 +37,7 @@ pub(super) fn run(
         .max(plan.reducers().min(policy.reduces.running_limit));
     let memory = MemoryPlan::new(plan, memory_budget(conf)?, busiest.max(1) as usize)?;
 
+    let one_attempt = policy.reduces.max_attempts == 1;
     let mut coordinator = Coordinator::new(id, &job, policy, Topology::default())?;
     if let Some((kind, index)) = options.only {
         coordinator.scheduler.run_only(id.task(kind, index))?;
@@ -50,7 +51,8 @@ pub(super) fn run(
         registry: registry.clone(),
         file_systems: file_systems.clone(),
         committer: committer.clone(),
-        shuffle: Shuffle::local(scratch.path().to_owned(), memory.run_cache),
+        shuffle: Shuffle::local(scratch.path().to_owned(), memory.run_cache)
+            .reducers_run_once(one_attempt && !work_dirs.may_discard()),
         task_memory: memory.task_memory,
     };
     committer.setup_job()?;
@@ -68,9 +70,7 @@ pub(super) fn run(
     let mut report = with_cancel(&options.cancel, post.clone(), || {
         coordinator.run(&mut fleet, &*committer, (post, inbox))
     });
-    if let Err(failure) = work_dirs.close() {
-        tracing::warn!("{failure}");
-    }
+    work_dirs.close();
     if report.outcome == Outcome::Succeeded {
         report.outcome = committer.commit_job().into();
     }
@@ -203,9 +203,9 @@ fn work_dirs(
 ) -> Result<WorkDirs, Failure> {
     let caller = env::current_dir().map_err(at(Path::new(".")))?;
     if job.plan.side_files.is_empty() && !starts_children(&job.plan) {
-        return Ok(WorkDirs::shared(caller, scratch.to_owned()));
+        return Ok(WorkDirs::Shared { work: caller, tmp: scratch.to_owned() });
     }
     let files = scratch.join("files");
     side_files::fetch_all(&job.plan, file_systems, &caller, &files)?;
-    WorkDirs::mirroring(scratch, &files, &caller, slots > 1)
+    WorkDirs::mirroring(scratch, &files, caller, job.plan.output.dir.as_local(), slots)
 }

@@ -18,6 +18,7 @@ mod executor;
 mod local;
 mod report;
 mod side_files;
+mod watched;
 mod work_dirs;
 mod yarn;
 

@@ -13,6 +13,8 @@ const WAITING_REVIEW_PERIOD: Duration = Duration::from_millis(50);
 const KILL_GRACE: Duration = Duration::from_secs(5);
 /// How long a job goes without any worker before it tries shunned hosts again.
 const FORGIVENESS: Duration = Duration::from_secs(30);
+/// The part of a reducer's progress that fetching makes up.
+const FETCH_SHARE: f32 = 1.0 / 3.0;
 /// No attempt is a straggler before it has run this long.
 const STRAGGLER_AGE: Duration = Duration::from_secs(5);
 
@@ -82,9 +84,12 @@ impl Scheduler {
         let work_done = |worker: &Worker| -> f32 {
             worker.attempts.iter().map(|id| self.attempts[id].fraction).sum()
         };
-        let busy = self.workers.values().filter(|worker| !worker.attempts.is_empty());
+        // A reducer that is past its fetch needs no map, and will free its slot by itself.
+        let fetching = |id: &AttemptId| self.attempts[id].fraction <= FETCH_SHARE;
+        let busy = self.workers.values().filter(|worker| worker.attempts.iter().any(fetching));
         let victim = busy.min_by(|a, b| work_done(a).total_cmp(&work_done(b)));
-        for id in victim.map(|worker| worker.attempts.clone()).unwrap_or_default() {
+        let victims = victim.into_iter().flat_map(|worker| worker.attempts.iter().copied());
+        for id in victims.filter(fetching).collect::<Vec<_>>() {
             self.kill(id, killed("the reducer made room for maps"));
         }
         self.starved_since = None;

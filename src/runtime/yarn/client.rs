@@ -40,9 +40,8 @@ pub(in crate::runtime) fn run(
     let manager = manager.map_err(cluster_failure)?;
     let submitted = submit(job, !options.background, &manager, file_systems)?;
     let id = job_id(submitted.id);
-    let url = block_on(await_acceptance(&manager, &submitted)).inspect_err(|_| {
-        submitted.staging.remove();
-    })?;
+    let url = block_on(await_acceptance(&manager, &submitted))?
+        .inspect_err(|_| submitted.staging.remove())?;
     info!(target: "impl.YarnClientImpl", "Submitted application {}", submitted.id);
     info!(target: "mapreduce.Job", "The url to track the job: {url}");
     if options.background && !options.cancel.is_cancelled() {
@@ -70,17 +69,25 @@ pub(in crate::runtime) fn run(
     Ok(report)
 }
 
-/// Returns the tracking URL. A bad queue or token shows only now.
-async fn await_acceptance(manager: &ResourceManager, job: &Submitted) -> Result<String, Failure> {
+/// Returns the tracking URL, or the refusal of a bad queue or token, which shows only now. The
+/// outer error means that the application's fate is unknown.
+async fn await_acceptance(
+    manager: &ResourceManager,
+    job: &Submitted,
+) -> Result<Result<String, Failure>, Failure> {
     let started = Instant::now();
     loop {
-        let report = manager.report(job.id).await.map_err(cluster_failure)?;
+        let report = manager.report(job.id).await.map_err(|error| may_still_run(job, &error))?;
         match report.state {
             ApplicationState::New => sleep((started.elapsed() / 2).min(LONGEST_POLL)).await,
-            ApplicationState::Failed => return Err(refusal(&report)),
-            _ => return Ok(report.tracking_url),
+            ApplicationState::Failed => return Ok(Err(refusal(&report))),
+            _ => return Ok(Ok(report.tracking_url)),
         }
     }
+}
+
+fn may_still_run(job: &Submitted, cause: &dyn std::fmt::Display) -> Failure {
+    Failure::node(format!("{cause}; {} may still run, until `yarn application -kill`", job.id))
 }
 
 enum End {
@@ -173,7 +180,7 @@ impl Watcher {
         loop {
             let report = match self.manager.report(self.submitted.id).await {
                 Ok(report) => report,
-                Err(error) => return End::Unknown(cluster_failure(error)),
+                Err(error) => return End::Unknown(may_still_run(&self.submitted, &error)),
             };
             if report.state.is_final() {
                 // Containers outlive a kill by a moment, in which they may still write.
@@ -216,7 +223,7 @@ impl Watcher {
             Ok(Err(error)) => error.to_string(),
             Err(_) => "the ResourceManager does not answer".to_owned(),
         };
-        Failure::node(format!("{id} may still run, and needs `yarn application -kill`: {cause}"))
+        may_still_run(&self.submitted, &cause)
     }
 }
 

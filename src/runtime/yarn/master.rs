@@ -161,8 +161,11 @@ impl Master {
             }
             // The ResourceManager still knows us but refuses our asks, as it would a successor's.
             let _ = self.server.post.send(Input::Event(Event::Abort(cluster_failure(error))));
-            self.answered.send_replace(Instant::now());
-            std::future::pending().await
+            loop {
+                // The job now only winds down, which must not wait for a heartbeat.
+                self.answered.send_replace(Instant::now());
+                tokio::time::sleep(COMMIT_WINDOW / 2).await;
+            }
         };
         tokio::select! {
             outcome = delivered => outcome,

@@ -310,6 +310,16 @@ fn a_shunned_host_is_tried_again_when_no_other_gives_a_worker() {
 }
 
 #[test]
+fn a_reducer_that_has_fetched_everything_is_not_stopped_for_a_lost_map() {
+    let mut job = Story::new(&[], &["a"], 1);
+    job.join(1, "a", 1);
+    job.finish("m0");
+    job.progress("r0", 0.7);
+    job.happen(Event::HostLost("a".into()));
+    assert_eq!(job.wait(60.0), NOTHING);
+}
+
+#[test]
 fn a_straggler_gets_a_second_attempt_and_only_the_first_to_finish_commits() {
     let mut job = Story::new(&[], &["a", "c"], 0);
     job.join(1, "a", 1);
