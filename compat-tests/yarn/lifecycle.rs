@@ -82,9 +82,11 @@ fn a_job_outlives_its_client() {
 #[test]
 fn an_uber_job_runs_in_its_application_master() {
     let options = "-D mapreduce.job.ubertask.enable=true -D mapreduce.job.ubertask.maxreduces=2";
-    let mut job = HeldJob::start(Case::on_yarn(), &["map"], options);
-    assert_eq!(job.await_attempt("m_000000_0").pid, job.master());
-    job.open("map");
+    let mut job = HeldJob::start(Case::on_yarn(), &["reduce"], options);
+    for attempt in ["m_000000_0", "r_000000_0"] {
+        assert_eq!(job.await_attempt(attempt).pid, job.master());
+    }
+    job.open("reduce");
     assert!(job.succeeds().stderr.contains("running in uber mode : true"));
 }
 
