@@ -20,8 +20,7 @@ if pid == 0:
 
 lines = []
 try:
-    for line in os.fdopen(terminal, "rb"):
-        lines.append(line)
+    lines.extend(os.fdopen(terminal, "rb"))
 except OSError:  # How Linux ends a terminal's output.
     pass
 found = _interpret_hadoop_jar_command_stderr(iter(lines))
