@@ -9,14 +9,15 @@ site_xml() {
   echo '</configuration>'
 }
 
-# Writes site file $1 from standard input, then the caller's own settings, which therefore win.
+# Writes site file $1 from standard input, then the profiles' settings and the caller's. The last
+# value of a key wins.
 write_site() {
-  { cat && printf '%s\n' "${settings[@]}"; } | site_xml >"$dir/conf/$1"
+  { cat && profile_step settings && printf '%s\n' "${settings[@]}"; } | site_xml >"$dir/conf/$1"
 }
 
 write_configuration() {
-  local classpath="$dir/conf,$home/lib/*" jvm_options
-  jvm_options=$(tr '\n' ' ' <"$home/etc/jvm.options")
+  local classpath="$dir/conf,$home/lib/*" options
+  options="$(tr '\n' ' ' <"$home/etc/jvm.options")${jvm_options[*]}"
   mkdir -p "$dir/conf"
   cp "$here/hadoop/log4j.properties" "$dir/conf"
 
@@ -69,9 +70,9 @@ mapreduce.application.classpath=$classpath
 mapreduce.jobhistory.address=127.0.0.1:$((port + 7))
 mapreduce.jobhistory.admin.address=127.0.0.1:$((port + 8))
 mapreduce.jobhistory.webapp.address=127.0.0.1:$((port + 9))
-mapreduce.admin.map.child.java.opts=$jvm_options
-mapreduce.admin.reduce.child.java.opts=$jvm_options
-yarn.app.mapreduce.am.admin-command-opts=$jvm_options
+mapreduce.admin.map.child.java.opts=$options
+mapreduce.admin.reduce.child.java.opts=$options
+yarn.app.mapreduce.am.admin-command-opts=$options
 yarn.app.mapreduce.am.resource.mb=1024
 yarn.app.mapreduce.am.command-opts=-Xmx768m
 mapreduce.client.completion.pollinterval=50
