@@ -54,11 +54,12 @@ same_failure! {
 }
 
 #[test]
-fn unlike_in_hadoop_a_sequence_file_takes_the_classes_of_its_records() {
-    let case = with_input("a\tb\n");
+fn a_sequence_file_takes_only_the_classes_that_the_job_declares() {
     let args = job("-mapper cat -outputformat org.apache.hadoop.mapred.SequenceFileOutputFormat");
-    case.outcome("hadoop", || case.hadoop(&args).fails(1, "wrong key class"));
-    assert_eq!(case.outcome("stampede", || case.stampede(&args).ok()).text(), "a\tb\n");
+    let both = with_input("a\tb\n").compare_failure(args);
+    for engine in [both.hadoop, both.stampede] {
+        engine.run.fails(1, "wrong key class");
+    }
 }
 
 #[test]
