@@ -22,6 +22,8 @@ pub enum Shape {
     Lines,
     /// The same with values of 100 KB.
     LongLines,
+    /// `Lines`, in 200 files.
+    SmallFiles,
     /// A user, a time that no other line has, and a value.
     Events,
     /// The output of Hadoop's TeraGen.
@@ -44,6 +46,7 @@ pub fn generate(root: &Path, shape: Shape, bytes: u64) -> Result<PathBuf> {
         Shape::Words => write_lines(&out, bytes, zipf_words())?,
         Shape::Lines => write_lines(&out, bytes, keyed_value(88))?,
         Shape::LongLines => write_lines(&out, bytes, keyed_value(100_000))?,
+        Shape::SmallFiles => write_files(&out, 200, bytes / 200, keyed_value(88))?,
         Shape::Events => write_lines(&out, bytes, events())?,
         Shape::Tera => {
             let mut teragen = hadoop_command("hadoop");
@@ -78,18 +81,31 @@ pub fn files(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn write_lines(dir: &Path, bytes: u64, mut fill: impl FnMut(&mut Rng, &mut Vec<u8>)) -> Result<()> {
+fn write_lines(dir: &Path, bytes: u64, fill: impl FnMut(&mut Rng, &mut Vec<u8>)) -> Result<()> {
+    write_files(dir, 1, bytes, fill)
+}
+
+fn write_files(
+    dir: &Path,
+    files: u32,
+    bytes_each: u64,
+    mut fill: impl FnMut(&mut Rng, &mut Vec<u8>),
+) -> Result<()> {
     fs::create_dir(dir)?;
-    let mut file = BufWriter::with_capacity(1 << 20, File::create(dir.join("part-00000"))?);
-    let (mut rng, mut line, mut written) = (Rng::with_seed(SEED), Vec::new(), 0);
-    while written < bytes {
-        line.clear();
-        fill(&mut rng, &mut line);
-        line.push(b'\n');
-        file.write_all(&line)?;
-        written += line.len() as u64;
+    let (mut rng, mut line) = (Rng::with_seed(SEED), Vec::new());
+    for number in 0..files {
+        let file = File::create(dir.join(format!("part-{number:05}")))?;
+        let (mut file, mut written) = (BufWriter::with_capacity(1 << 20, file), 0);
+        while written < bytes_each {
+            line.clear();
+            fill(&mut rng, &mut line);
+            line.push(b'\n');
+            file.write_all(&line)?;
+            written += line.len() as u64;
+        }
+        file.flush()?;
     }
-    Ok(file.flush()?)
+    Ok(())
 }
 
 fn zipf_words() -> impl FnMut(&mut Rng, &mut Vec<u8>) {

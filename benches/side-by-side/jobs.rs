@@ -84,7 +84,7 @@ impl Job {
 
     /// Whether the job measures the cost of starting, rather than that of its data.
     pub fn is_tiny(&self) -> bool {
-        self.bytes <= 1000
+        self.bytes <= 1000 || matches!(self.shape, Shape::SmallFiles)
     }
 
     fn on(mut self, engines: &[Engine], output: Output, command: &str) -> Job {
@@ -150,6 +150,12 @@ pub fn all() -> Vec<Job> {
         Job { sort_mb: 10, permutes_input: true, ..Job::new("tiny", Shape::Lines, 1000, ANYWHERE) }
             .on(BOTH, Parts, &cat)
             .on(&[HadoopUber], Sorted, &cat),
+        Job {
+            sort_mb: 10,
+            permutes_input: true,
+            ..Job::new("small-files", Shape::SmallFiles, 4 * MB, &[Place::Yarn])
+        }
+        .on(BOTH, Parts, &streaming("-mapper cat -reducer cat -numReduceTasks 10")),
         Job {
             permutes_input: true,
             memory_limit: Some(256 << 20),
