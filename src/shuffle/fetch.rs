@@ -179,7 +179,11 @@ impl Fetcher<'_> {
                 outcomes.push((output.attempt, Err(never_published())));
                 continue;
             };
-            if (served.node_id == node.id || served.runs.is_empty())
+            if !served.filled.may_hold(partition) {
+                outcomes.push((output.attempt, Ok(Vec::new())));
+                continue;
+            }
+            if served.node_id == node.id
                 && let Ok(segments) = read_in_place(output.attempt, served, partition)
             {
                 outcomes.push((output.attempt, Ok(segments)));

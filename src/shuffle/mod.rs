@@ -51,6 +51,22 @@ struct Served {
     address: (String, u16),
     /// Each run's directory, whose name is the run's id to the ShuffleHandler.
     runs: Vec<PathBuf>,
+    filled: Partitions,
+}
+
+/// The partitions that may have records. Those 256 apart share a bit. Maps of small files fill few,
+/// and to ask for an empty segment costs as much as to ask for a small one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Partitions([u8; 32]);
+
+impl Partitions {
+    fn insert(&mut self, partition: u32) {
+        self.0[partition as usize / 8 % 32] |= 1 << (partition % 8);
+    }
+
+    fn may_hold(&self, partition: u32) -> bool {
+        self.0[partition as usize / 8 % 32] & 1 << (partition % 8) != 0
+    }
 }
 
 /// One process's end of a job's shuffle.
@@ -111,7 +127,8 @@ impl Shuffle {
     ) -> StoreWriter {
         // The ShuffleHandler caches indexes by this name, across jobs, so it must never repeat.
         let name = format!("{attempt}_{number}");
-        let dir = self.dir(attempt.task.index as usize + number as usize);
+        // A retry starts on another disk, in case one is full.
+        let dir = self.dir(attempt.task.index as usize + attempt.number as usize + number as usize);
         match (&self.transport, attempt.task.kind) {
             (Transport::Handler(..), TaskKind::Map) => {
                 StoreWriter::new(dir.join(name).join(index::DATA_FILE), None)
@@ -146,7 +163,9 @@ impl Shuffle {
                 let dirs = dirs.collect::<Result<_, _>>()?;
                 runs.iter().for_each(|run| run.store().keep());
                 let address = (node.host.clone(), node.shuffle_port);
-                Some(Served { node_id: node.id.clone(), address, runs: dirs })
+                let mut filled = Partitions::default();
+                runs.iter().flat_map(Run::partitions).for_each(|it| filled.insert(it));
+                Some(Served { node_id: node.id.clone(), address, runs: dirs, filled })
             }
         };
         Ok(MapOutput { attempt, served })

@@ -44,6 +44,11 @@ impl Run {
         let (store, extent) = (self.store.clone(), self.extents[at].1);
         Some(Segment { store, extent, origin: None, read_once: true })
     }
+
+    /// The partitions that have a segment.
+    pub fn partitions(&self) -> impl Iterator<Item = u32> {
+        self.extents.iter().map(|&(partition, _)| partition)
+    }
 }
 
 pub struct RunWriter {
