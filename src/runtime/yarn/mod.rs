@@ -7,6 +7,7 @@
 //! ```
 
 mod allocator;
+mod binary_cache;
 mod channel;
 mod client;
 mod container;

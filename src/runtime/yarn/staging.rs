@@ -2,29 +2,24 @@
 //!
 //! ```text
 //! <staging>/<user>/.staging/          private to the user, and shared with Hadoop's own jobs
-//!     stampede/<hash>                 a build of this binary, which later jobs use again
+//!     stampede/                       see the binary cache
 //!     <job id>/job                    the plan and the splits
 //!     <job id>/files/<n>/<name>       side files
 //!     <job id>/journal/               see the journal
 //! ```
 
-use std::fs::File;
-use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use crc_fast::{CrcAlgorithm, Digest};
 use serde::{Deserialize, Serialize};
 
 use super::channel::encode;
 use crate::conf::Conf;
-use crate::fs::{self, CreateOptions, ErrorKind, FileSystem, FileSystems, Path};
+use crate::fs::{self, CreateOptions, FileSystem, FileSystems, Path};
 use crate::job::{Failure, FailureKind, Job, SideFile};
 use crate::runtime::side_files;
-use crate::runtime::work_dirs::at;
 use crate::yarn::{LocalResource, ResourceKind, Visibility};
 
-const JOB_FILE: &str = "job";
+pub(super) const JOB_FILE: &str = "job";
 
 /// All that an ApplicationMaster starts from.
 #[derive(Serialize, Deserialize)]
@@ -46,12 +41,6 @@ pub(super) struct StagedJob {
 pub(super) struct Staging {
     pub fs: Arc<dyn FileSystem>,
     pub dir: Path,
-}
-
-/// The build of this program that nodes are to run.
-pub(super) struct Binary {
-    source: PathBuf,
-    cached: Path,
 }
 
 /// Creates the user's staging area if need be, and makes sure that nobody else controls it.
@@ -76,43 +65,9 @@ pub(super) fn user_area(conf: &Conf, file_systems: &FileSystems) -> Result<Path,
     Ok(area)
 }
 
-impl Binary {
-    /// Nobody else can write to the cache, so the hash guards only against chance. CRC-64 does
-    /// that at the speed of memory, which leaves no need to remember hashes between runs.
-    pub fn identify(conf: &Conf, area: &Path) -> Result<Binary, Failure> {
-        let source = PathBuf::from(&*conf.get_or("stampede.binary", "/proc/self/exe"));
-        let mut digest = Digest::new(CrcAlgorithm::Crc64Nvme);
-        let file = File::open(&source).map_err(at(&source))?;
-        let mut content = io::BufReader::with_capacity(256 << 10, file);
-        let len = io::copy(&mut content, &mut digest).map_err(at(&source))?;
-        let cached = area.join(format!("stampede/{:016x}-{len}", digest.finalize()));
-        Ok(Binary { source, cached })
-    }
-}
-
 impl Staging {
     pub fn at(dir: Path, file_systems: &FileSystems) -> Result<Staging, Failure> {
         Ok(Staging { fs: file_systems.get(&dir)?, dir })
-    }
-
-    /// Uploads the binary unless it is cached. It appears whole or not at all, and never changes.
-    pub fn cache(&self, binary: &Binary, replication: u16) -> Result<LocalResource, Failure> {
-        let Binary { source, cached } = binary;
-        let status = match self.fs.try_status(cached)? {
-            Some(status) => status,
-            None => {
-                let upload = self.dir.join("binary");
-                let content = std::fs::read(source).map_err(at(source))?;
-                self.fs.write(&upload, &content, &CreateOptions::default())?;
-                self.fs.set_replication(&upload, replication)?;
-                self.fs.mkdirs(&cached.parent().expect("the cache is a directory"))?;
-                match self.fs.rename(&upload, cached) {
-                    Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error)?,
-                    _ => self.fs.status(cached)?,
-                }
-            }
-        };
-        Ok(LocalResource::new(&status, ResourceKind::File, Visibility::Private))
     }
 
     /// Uploads those side files that are local. NodeManagers fetch the others where they are.

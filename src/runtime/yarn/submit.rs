@@ -2,8 +2,9 @@
 
 use std::thread;
 
+use super::binary_cache::Binary;
 use super::container::launch_context;
-use super::staging::{Binary, StagedJob, Staging, user_area};
+use super::staging::{StagedJob, Staging, user_area};
 use super::ticket::Ticket;
 use super::{cluster_failure, job_id};
 use crate::conf::Conf;
