@@ -15,6 +15,7 @@ mod policy;
 mod queue;
 mod review;
 mod scheduler;
+mod sharing;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -51,6 +52,9 @@ pub enum Event {
     },
     /// The cluster wants the worker back: it gets no more attempts, and is released once idle.
     WorkerRecalled(WorkerId),
+    /// Workers are starting, or the cluster cannot be asked for any. So if none joins, that is not
+    /// because other jobs have a better claim.
+    WorkersDelayed,
     /// The map output on this host is gone.
     HostLost(String),
     /// The attempt is alive, and this far along.

@@ -49,9 +49,14 @@ impl Scheduler {
         shunned.map(|&host| self.topology.host_name(host))
     }
 
-    /// When a third of all hosts see failures, the job is at fault and not they.
+    /// When many hosts see failures, the job is at fault and not they. Hadoop's limit spares even
+    /// one host of three, which must not cost a small cluster its jobs when a disk fills.
     fn is_shunned(&self, host: HostId) -> bool {
-        self.failing_hosts.contains(&host) && self.failing_hosts.len() * 3 < self.hosts.len()
+        self.failing_hosts.contains(&host) && {
+            let percent = (self.failing_hosts.len() * 100 / self.hosts.len()) as u32;
+            percent < self.policy.shunned_percent_limit
+                || (self.hosts[host as usize].is_faulty && percent <= 50)
+        }
     }
 
     /// Fills free slots. Unless something has changed for all, only `freed` needs a look.
@@ -79,7 +84,7 @@ impl Scheduler {
         free.filter(|id| !self.is_shunned(self.workers[id].host))
     }
 
-    fn fill(&mut self, id: WorkerId) {
+    pub(super) fn fill(&mut self, id: WorkerId) {
         while let Some(worker) = self.workers.get(&id) {
             if worker.recalled || self.is_shunned(worker.host) {
                 if worker.attempts.is_empty() {
@@ -165,7 +170,7 @@ impl Scheduler {
         }
     }
 
-    fn past_slow_start(&self) -> bool {
+    pub(super) fn past_slow_start(&self) -> bool {
         self.maps.settled_share() >= self.policy.slow_start.min(1.0)
     }
 

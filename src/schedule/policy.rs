@@ -20,6 +20,10 @@ pub struct Policy {
     pub locality_wait: Duration,
     /// How many failed attempts make us shun a host.
     pub failures_per_host: Option<u32>,
+    /// No host is shunned once this percentage of them would be, since the job is then at fault.
+    pub shunned_percent_limit: u32,
+    /// How long a job that has stopped growing keeps all its workers before it offers one back.
+    pub turn: Option<Duration>,
     /// How long a worker that is not needed is kept.
     pub idle_limit: Option<Duration>,
     /// Attempts are numbered from here, so that a restarted job repeats no id.
@@ -44,6 +48,11 @@ impl Policy {
         let shun = conf.get_bool("yarn.app.mapreduce.am.job.node-blacklisting.enable", true);
         let failures_per_host: u32 =
             conf.get_int("mapreduce.job.maxtaskfailures.per.tracker", 3)?;
+        let turn: u32 = conf.get_int("stampede.worker.turn.ms", 30_000)?;
+        let percent: i32 = conf.get_int(
+            "yarn.app.mapreduce.am.job.node-blacklisting.ignore-threshold-node-percent",
+            33,
+        )?;
         Ok(Policy {
             maps: PhasePolicy::from_conf(conf, "map")?,
             reduces: PhasePolicy::from_conf(conf, "reduce")?,
@@ -52,6 +61,9 @@ impl Policy {
             task_timeout: (timeout > 0).then(|| Duration::from_millis(timeout as u64)),
             locality_wait: Duration::from_millis(conf.get_int("stampede.locality.wait.ms", 1000)?),
             failures_per_host: shun.then_some(failures_per_host.max(1)),
+            // Hadoop's -1 means that there is no limit.
+            shunned_percent_limit: percent.try_into().unwrap_or(u32::MAX),
+            turn: (turn > 0).then(|| Duration::from_millis(turn.into())),
             idle_limit: Some(Duration::from_secs(3)),
             first_attempt: 0,
         })

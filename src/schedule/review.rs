@@ -28,6 +28,7 @@ impl Scheduler {
             self.speculate(TaskKind::Map);
             self.speculate(TaskKind::Reduce);
             self.release_idle_workers();
+            self.offer_workers();
             self.forgive_hosts();
             self.offer_all = true;
         }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use super::queue::MapQueue;
+use super::sharing::Sharing;
 use super::state::{Attempt, AttemptState, Host, Phase, Task, TaskState, Worker};
 use super::topology::HostId;
 use super::{Action, Ending, Event, Loss, PhaseProgress, Policy, Progress, Topology, WorkerId};
@@ -37,6 +38,7 @@ pub struct Scheduler {
     pub(super) hosts: Vec<Host>,
     /// The hosts that have seen too many failures.
     pub(super) failing_hosts: BTreeSet<HostId>,
+    pub(super) sharing: Sharing,
 
     pub(super) next_review: Duration,
     /// Since when maps have waited with none running.
@@ -88,6 +90,7 @@ impl Scheduler {
             free: BTreeSet::new(),
             slots: 0,
             failing_hosts: BTreeSet::new(),
+            sharing: Sharing::default(),
             next_review: Duration::ZERO,
             starved_since: None,
             last_map_done: Duration::ZERO,
@@ -150,6 +153,7 @@ impl Scheduler {
                 self.change_worker(worker, |worker| worker.recalled = true);
                 freed = Some(worker);
             }
+            Event::WorkersDelayed => return self.sharing.start_turn(now),
             Event::HostLost(name) => {
                 if let Some(host) = self.topology.host(&name) {
                     self.lose_outputs_on(host);
@@ -239,6 +243,7 @@ impl Scheduler {
         let host = self.host_named(host);
         self.hosts[host as usize].workers += 1;
         self.slots += slots;
+        self.sharing.start_turn(self.now);
         let worker = Worker {
             host,
             slots,
@@ -389,8 +394,10 @@ impl Scheduler {
 
     /// Counts a failure against a task and a host, and gives the task up if that is one too many.
     fn charge(&mut self, id: TaskId, host: HostId, failure: Failure) {
-        self.hosts[host as usize].failures += 1;
-        if Some(self.hosts[host as usize].failures) == self.policy.failures_per_host {
+        let record = &mut self.hosts[host as usize];
+        record.failures += 1;
+        record.is_faulty = failure.kind == FailureKind::Node;
+        if self.policy.failures_per_host.is_some_and(|limit| record.failures >= limit) {
             self.failing_hosts.insert(host);
             self.offer_all = true;
         }

@@ -146,4 +146,6 @@ impl Worker {
 pub(super) struct Host {
     pub workers: u32,
     pub failures: u32,
+    /// Whether its last failure was the machine's own, such as a full disk.
+    pub is_faulty: bool,
 }

@@ -8,7 +8,7 @@ use tokio::time::sleep;
 
 use super::pool::Pool;
 use crate::runtime::lock;
-use crate::schedule::{Loss, WorkerId};
+use crate::schedule::{Event, Loss, WorkerId};
 use crate::yarn::{self, LaunchContext};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
@@ -61,9 +61,17 @@ pub(super) async fn heartbeat(
     answered: &watch::Sender<Instant>,
 ) -> yarn::Error {
     let starts = Arc::new(Semaphore::new(STARTS_AT_ONCE));
+    let node_managers = manager.node_managers();
     loop {
         let (update, sent) = (pool.lock().update(), Instant::now());
-        let allocation = match manager.allocate(update).await {
+        let mut answer = std::pin::pin!(manager.allocate(update));
+        let answer = loop {
+            match tokio::time::timeout(LONGEST_PAUSE, &mut answer).await {
+                Ok(answer) => break answer,
+                Err(_) => pool.lock().tell(Event::WorkersDelayed),
+            }
+        };
+        let allocation = match answer {
             Ok(allocation) => allocation,
             Err(error) => return error,
         };
@@ -71,7 +79,7 @@ pub(super) async fn heartbeat(
         let granted = pool.lock().absorb(allocation);
         for container in granted {
             let (pool, worker, starts) = (pool.clone(), worker.clone(), starts.clone());
-            let node_managers = manager.node_managers();
+            let node_managers = node_managers.clone();
             tokio::spawn(async move {
                 let _turn = starts.acquire().await;
                 tracing::info!("starting {} on {}", container.id, container.node);

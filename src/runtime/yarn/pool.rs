@@ -142,7 +142,7 @@ impl Pool {
         self.shape = Some(shape);
     }
 
-    fn tell(&self, event: Event) {
+    pub fn tell(&self, event: Event) {
         let _ = self.post.send(Input::Event(event));
     }
 
@@ -273,6 +273,9 @@ impl Pool {
             self.expect(WorkerId(container.id.id), Some(container.id), &container.node.host, share);
             true
         });
+        if self.held.values().any(|held| matches!(held.state, State::Starting(_))) {
+            self.tell(Event::WorkersDelayed);
+        }
         granted
     }
 

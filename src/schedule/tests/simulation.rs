@@ -46,6 +46,8 @@ struct Simulation {
     blocked_reducers: Vec<AttemptId>,
     node_local: u32,
     faults: u32,
+    /// How many events and timeouts the scheduler has handled, and how long they took.
+    decisions: (u64, Duration),
 }
 
 impl Simulation {
@@ -69,6 +71,7 @@ impl Simulation {
             blocked_reducers: Vec::new(),
             node_local: 0,
             faults: 0,
+            decisions: (0, Duration::ZERO),
         }
     }
 
@@ -84,7 +87,7 @@ impl Simulation {
             let next = self.agenda.first_entry().expect("allocation goes on");
             if self.scheduler.poll_timeout() < next.key().0 {
                 self.now = self.now.max(self.scheduler.poll_timeout());
-                self.scheduler.handle_timeout(self.now);
+                self.decide(Scheduler::handle_timeout);
                 continue;
             }
             self.now = next.key().0;
@@ -113,7 +116,13 @@ impl Simulation {
             Event::WorkerLost { worker, .. } => self.end_worker(*worker),
             _ => {}
         }
-        self.scheduler.handle(self.now, event);
+        self.decide(|scheduler, now| scheduler.handle(now, event));
+    }
+
+    fn decide(&mut self, call: impl FnOnce(&mut Scheduler, Duration)) {
+        let started = Instant::now();
+        call(&mut self.scheduler, self.now);
+        self.decisions = (self.decisions.0 + 1, self.decisions.1 + started.elapsed());
     }
 
     fn end_worker(&mut self, worker: WorkerId) {
@@ -262,6 +271,7 @@ fn every_job_ends_with_each_task_committed_once_whatever_the_faults() {
         let attempts = if seed % 4 == 0 { "2" } else { "1000" };
         let settings = [
             ("mapreduce.task.timeout", "60000"),
+            ("stampede.worker.turn.ms", if seed % 3 == 0 { "2000" } else { "30000" }),
             ("mapreduce.map.maxattempts", attempts),
             ("mapreduce.reduce.maxattempts", attempts),
         ];
@@ -289,9 +299,11 @@ fn a_hundred_thousand_maps_on_five_thousand_hosts_run_where_their_data_is() {
         fault_rate: 0.0,
     };
     let mut simulation = Simulation::new(shape, Rng::with_seed(1), &[]);
-    let started = Instant::now();
     simulation.run().unwrap();
-    println!("{} node-local maps, placed in {:?}", simulation.node_local, started.elapsed());
+    let (decisions, time) = simulation.decisions;
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap().trim();
+    println!("{} node-local; {decisions} decisions in {time:?}; {peak}", simulation.node_local);
     simulation.assert_all_committed();
     assert!(simulation.node_local >= 95_000, "{} node-local", simulation.node_local);
 }

@@ -288,15 +288,27 @@ fn reducers_make_room_for_a_lost_map_even_in_a_single_slot() {
 fn a_host_with_three_failures_is_shunned_unless_a_third_of_hosts_are() {
     let mut job = Story::new(&[("mapreduce.map.maxattempts", "9")], &["a"], 0);
     job.join(1, "a", 1);
-    job.fail("m0", FailureKind::Node);
-    job.fail("m0.1", FailureKind::Node);
-    assert_eq!(job.fail("m0.2", FailureKind::Node), ["m0.2 failed: Node", "release 1"]);
+    job.fail("m0", FailureKind::User);
+    job.fail("m0.1", FailureKind::User);
+    assert_eq!(job.fail("m0.2", FailureKind::User), ["m0.2 failed: User", "release 1"]);
     assert_eq!(job.scheduler.shunned_hosts().collect::<Vec<_>>(), ["a"]);
     job.join(2, "b", 1);
     for attempt in ["m0.3", "m0.4", "m0.5"] {
-        job.fail(attempt, FailureKind::Node);
+        job.fail(attempt, FailureKind::User);
     }
     assert_eq!(job.scheduler.shunned_hosts().count(), 0);
+}
+
+#[test]
+fn up_to_half_of_the_hosts_are_shunned_for_faults_of_their_own() {
+    let mut job = Story::new(&[("mapreduce.job.maxtaskfailures.per.tracker", "1")], &[""], 0);
+    for (worker, host, attempt, shunned) in
+        [(1, "a", "m0", 1), (2, "b", "m0.1", 2), (3, "c", "m0.2", 0)]
+    {
+        job.join(worker, host, 1);
+        job.fail(attempt, FailureKind::Node);
+        assert_eq!(job.scheduler.shunned_hosts().count(), shunned);
+    }
 }
 
 #[test]
@@ -345,4 +357,52 @@ fn idle_and_recalled_workers_are_released() {
     job.finish("m0");
     assert_eq!(job.wait(2.0), NOTHING);
     assert_eq!(job.wait(2.0), ["release 1"]);
+}
+
+#[test]
+fn a_job_that_fills_its_queue_offers_workers_back_until_one_is_replaced() {
+    let mut job = Story::new(&[], &[""; 20], 0);
+    for worker in 0..6 {
+        job.join(worker, "a", 1);
+    }
+    assert_eq!(job.wait(29.0), NOTHING);
+    assert_eq!(job.finish("m5"), ["commit m5", "m6 on 5"]);
+    assert_eq!(job.wait(2.0), NOTHING);
+    assert_eq!(job.finish("m6"), ["commit m6", "release 5"]);
+    job.wait(6.0);
+    assert_eq!(job.finish("m4"), ["commit m4", "release 4"]);
+    job.wait(6.0);
+    assert_eq!(job.finish("m3"), ["commit m3", "release 3"]);
+    assert_eq!(job.finish("m2"), ["commit m2", "release 2"]);
+    assert_eq!(job.join(6, "a", 1), ["m7 on 6"]);
+    job.wait(20.0);
+    assert_eq!(job.finish("m7"), ["commit m7", "m8 on 6"]);
+}
+
+#[test]
+fn no_worker_is_offered_while_the_cluster_could_not_replace_it() {
+    let mut job = Story::new(&[], &[""; 9], 0);
+    job.join(1, "a", 1);
+    job.join(2, "a", 1);
+    for _ in 0..10 {
+        job.wait(10.0);
+        job.happen(Event::WorkersDelayed);
+    }
+    assert_eq!(job.finish("m1"), ["commit m1", "m2 on 2"]);
+}
+
+#[test]
+fn fetching_reducers_are_seldom_stopped_for_other_jobs_and_the_last_worker_stays() {
+    let settings = [("mapreduce.task.timeout", "0")];
+    let mut job = Story::new(&settings, &[""; 12], 2);
+    job.join(1, "a", 2);
+    for map in 0..7 {
+        job.finish(&format!("m{map}"));
+    }
+    assert_eq!(job.join(2, "a", 2), ["r1 on 2", "m8 on 2"]);
+    assert_eq!(job.wait(299.0), NOTHING);
+    assert_eq!(job.wait(2.0), ["kill r1"]);
+    job.fail("r1", FailureKind::Killed);
+    assert_eq!(job.finish("m8"), ["commit m8", "release 2"]);
+    assert_eq!(job.wait(1000.0), NOTHING);
 }
