@@ -23,5 +23,5 @@ pub use records::{
     ApplicationReport, ApplicationState, Container, ContainerStatus, FinalStatus, NodeReport,
     NodeState, Resource, exit_status,
 };
-pub use resource_manager::{NewApplication, ResourceManager, Submission};
+pub use resource_manager::{NewApplication, ResourceManager, Submission, is_forgotten};
 pub use scheduler::{ANY_HOST, Allocation, Ask, Registration, Scheduler, Update, is_superseded};

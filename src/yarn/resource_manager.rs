@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::addresses::{CLIENT_PORT, resource_managers};
 use super::{
-    ANY_HOST, ApplicationId, ApplicationReport, ApplicationState, LaunchContext, NodeReport,
+    ANY_HOST, ApplicationId, ApplicationReport, ApplicationState, Error, LaunchContext, NodeReport,
     NodeState, Patience, Resource, Result,
 };
 use crate::conf::Conf;
@@ -58,6 +58,11 @@ pub struct Submission {
     pub cancel_tokens_when_complete: bool,
 }
 
+/// Whether `error` says that the ResourceManager does not know the application.
+pub fn is_forgotten(error: &Error) -> bool {
+    error.exception() == Some("ApplicationNotFoundException")
+}
+
 /// A client of the active ResourceManager. Clones share the connection.
 #[derive(Clone)]
 pub struct ResourceManager {
@@ -100,7 +105,7 @@ impl ResourceManager {
         let request = proto::GetApplicationReportRequest { id: id.into() };
         let get = || self.client.call("getApplicationReport", &request);
         let response: proto::GetApplicationReportResponse = match get().await {
-            Err(error) if error.exception() == Some("ApplicationNotFoundException") => {
+            Err(error) if is_forgotten(&error) => {
                 let submission = self.unsaved().get(&id).cloned().ok_or(error)?;
                 self.client.call::<()>("submitApplication", &submission).await?;
                 get().await?
@@ -127,6 +132,12 @@ impl ResourceManager {
             }
             tokio::time::sleep(KILL_POLL_INTERVAL).await;
         }
+    }
+
+    /// Ends an attempt as failed, so that the next starts if the application has any left.
+    pub async fn fail_attempt(&self, id: ApplicationId, attempt: u32) -> Result<()> {
+        let attempt = proto::AttemptId { application: id.into(), attempt: attempt as i32 };
+        self.client.call("failApplicationAttempt", &proto::FailAttemptRequest { attempt }).await
     }
 
     /// The nodes that can run containers, with their racks.

@@ -3,23 +3,27 @@
 
 use std::convert::Infallible;
 use std::io;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use super::server::{Hello, KillJob, ToClient};
+use super::journal::wind_up;
+use super::server::{Hello, KillJob, ToClient, silence_limit};
 use super::submit::{Submitted, submit};
 use super::{cluster_failure, job_id};
+use crate::conf::Conf;
 use crate::fs::FileSystems;
 use crate::job::{Failure, Job};
 use crate::output::FileCommitter;
 use crate::rpc::block_on;
 use crate::runtime::client_log::ClientLog;
-use crate::runtime::coordinator::abort_output;
 use crate::runtime::{Cancel, Outcome, Report, RunOptions};
-use crate::yarn::{ApplicationReport, ApplicationState, FinalStatus, Patience, ResourceManager};
+use crate::yarn::{
+    ApplicationReport, ApplicationState, FinalStatus, Patience, ResourceManager, is_forgotten,
+};
 
 const SHORTEST_POLL: Duration = Duration::from_millis(10);
 const LONGEST_POLL: Duration = Duration::from_secs(1);
@@ -38,6 +42,7 @@ pub(in crate::runtime) fn run(
     let committer = FileCommitter::new(job.plan.output.dir.clone(), 0, conf, file_systems)?;
     let manager = ResourceManager::new(conf, file_systems.user(), Patience::Submitting);
     let manager = manager.map_err(cluster_failure)?;
+    let vigil = Vigil::new(conf)?;
     let submitted = submit(job, !options.background, &manager, file_systems)?;
     let id = job_id(submitted.id);
     let url = block_on(await_acceptance(&manager, &submitted))?
@@ -49,19 +54,15 @@ pub(in crate::runtime) fn run(
     }
 
     let mut log = ClientLog::start(id, options.observer);
-    let (master, connected) = Default::default();
-    let watcher = Watcher { manager, submitted, cancel: options.cancel, master, connected };
+    let (cancel, (master, connected, heard)) = (options.cancel, Default::default());
+    let watcher = Watcher { manager, submitted, cancel, master, connected, heard, vigil };
     let mut report = match block_on(watcher.watch(&mut log)) {
         End::Reported(report) => report,
         End::Unreported(Outcome::Succeeded) => {
             warn!("the job's ApplicationMaster could not be reached, so its counters are unknown");
             Report::bare(id, Outcome::Succeeded)
         }
-        End::Unreported(outcome) => {
-            watcher.submitted.staging.remove();
-            abort_output(&committer);
-            Report::bare(id, outcome)
-        }
+        End::Unreported(outcome) => wind_up(&watcher.submitted.staging, id, &committer, outcome),
         End::Unknown(failure) => Report::bare(id, Outcome::Failed(failure)),
     };
     report.elapsed = started.elapsed();
@@ -106,6 +107,46 @@ struct Watcher {
     /// Where the current ApplicationMaster listens.
     master: watch::Sender<Option<(String, u16)>>,
     connected: watch::Sender<bool>,
+    /// How many messages the current ApplicationMaster has sent us.
+    heard: AtomicU64,
+    vigil: Vigil,
+}
+
+/// Tells when an ApplicationMaster has died with its node, which YARN takes ten minutes to notice.
+///
+/// It may be we who are cut off. So the job's progress must have stopped too, and the last attempt
+/// is left to YARN: a mistake then costs only a restart.
+#[derive(Clone)]
+struct Vigil {
+    limit: Duration,
+    max_attempts: u32,
+    /// The attempt, its messages and its progress, as last seen.
+    signs: (u32, u64, f32),
+    /// Counted in polls and not by the clock, which also runs while this process is suspended.
+    quiet: Duration,
+}
+
+impl Vigil {
+    fn new(conf: &Conf) -> Result<Vigil, Failure> {
+        let usual: u32 = conf.get_int("yarn.resourcemanager.am.max-attempts", 2)?;
+        let most = conf.get_int("yarn.resourcemanager.am.global.max-attempts", usual)?;
+        let max_attempts = most.min(conf.get_int("mapreduce.am.max-attempts", 2)?);
+        let limit = silence_limit(conf)?;
+        Ok(Vigil { limit, max_attempts, signs: Default::default(), quiet: Duration::ZERO })
+    }
+
+    /// Takes in a poll, and says whether the attempt is to be failed.
+    fn gives_up(&mut self, report: &ApplicationReport, heard: u64) -> bool {
+        let signs = (report.attempt, heard, report.progress);
+        let unchanged = std::mem::replace(&mut self.signs, signs) == signs;
+        let silent = unchanged && heard > 0 && report.state == ApplicationState::Running;
+        self.quiet = if silent { self.quiet + LONGEST_POLL } else { Duration::ZERO };
+        let overdue = self.quiet > self.limit && report.attempt < self.max_attempts;
+        if overdue {
+            self.quiet = Duration::ZERO;
+        }
+        overdue
+    }
 }
 
 impl Watcher {
@@ -139,6 +180,7 @@ impl Watcher {
                 report = follow => return report,
                 _ = masters.changed() => failures_seen = 0,
             }
+            self.heard.store(0, Relaxed);
             self.connected.send_replace(false);
         }
     }
@@ -155,9 +197,13 @@ impl Watcher {
         self.connected.send_replace(true);
         log.running(self.submitted.uber);
         let mut kill_sent = false;
+        // A connection can die unnoticed while a new one would get through.
+        let patience = (self.vigil.limit / 2).max(LONGEST_POLL * 2);
         loop {
+            self.heard.fetch_add(1, Relaxed);
             tokio::select! {
-                message = incoming.receive() => match message? {
+                message = timeout(patience, incoming.receive()) => match message?? {
+                    ToClient::Pulse => {}
                     ToClient::Notice(notice) => {
                         *failures_seen += usize::from(notice.is_failure());
                         log.notice(notice);
@@ -176,16 +222,27 @@ impl Watcher {
     async fn poll_manager(&self) -> End {
         let mut connected = self.connected.subscribe();
         let mut since = Instant::now();
-        let mut explained = false;
+        let (mut explained, mut vigil) = (false, self.vigil.clone());
         loop {
             let report = match self.manager.report(self.submitted.id).await {
                 Ok(report) => report,
+                Err(error) if is_forgotten(&error) => {
+                    let cause =
+                        format!("{error}; the ResourceManager has restarted without recovery");
+                    return self.ended(Outcome::Failed(Failure::node(cause))).await;
+                }
                 Err(error) => return End::Unknown(may_still_run(&self.submitted, &error)),
             };
             if report.state.is_final() {
-                // Containers outlive a kill by a moment, in which they may still write.
-                let _ = tokio::time::timeout(KILL_PATIENCE, connected.wait_for(|up| !up)).await;
-                return End::Unreported(outcome(&report));
+                return self.ended(outcome(&report)).await;
+            }
+            if vigil.gives_up(&report, self.heard.load(Relaxed)) {
+                warn!("the ApplicationMaster has stopped answering, so YARN is asked for another");
+                if let Err(error) =
+                    self.manager.fail_attempt(self.submitted.id, report.attempt).await
+                {
+                    warn!("{error}");
+                }
             }
             let master = master_address(&report);
             if master.is_none() && since.elapsed() > QUIET_WAIT && !explained {
@@ -208,6 +265,12 @@ impl Watcher {
         }
     }
 
+    /// Containers outlive their application by a moment, in which they may still write.
+    async fn ended(&self, outcome: Outcome) -> End {
+        let _ = timeout(KILL_PATIENCE, self.connected.subscribe().wait_for(|up| !up)).await;
+        End::Unreported(outcome)
+    }
+
     /// Ends only if the job cannot be killed. If it can, we learn of that as of any other end.
     async fn kill_when_cancelled(&self) -> Failure {
         self.cancel.cancelled().await;
@@ -219,7 +282,7 @@ impl Watcher {
             self.manager.kill(id, "Killed from the client that submitted it").await?;
             std::future::pending::<crate::yarn::Result<Infallible>>().await
         };
-        let cause = match tokio::time::timeout(KILL_PATIENCE * 2, kill).await {
+        let cause = match timeout(KILL_PATIENCE * 2, kill).await {
             Ok(Err(error)) => error.to_string(),
             Err(_) => "the ResourceManager does not answer".to_owned(),
         };

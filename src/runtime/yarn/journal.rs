@@ -1,5 +1,5 @@
-//! What an ApplicationMaster leaves for its successor: the tasks that are done, and whether the
-//! job's commit has begun.
+//! What an ApplicationMaster leaves for its successor: the tasks that are done, whether the job's
+//! commit has begun, and how the job ended.
 //!
 //! Each entry is a file, written once. One that a crash cut short does not decode, and so counts
 //! as not written: its tasks run again, or the commit had not begun.
@@ -13,11 +13,16 @@ use serde::de::DeserializeOwned;
 use super::channel::encode;
 use super::staging::Staging;
 use crate::fs::{CreateOptions, ErrorKind, Path};
-use crate::job::{Counters, Failure};
-use crate::runtime::coordinator::Achievement;
+use crate::job::{Counters, Failure, JobId};
+use crate::output::Committer;
+use crate::runtime::coordinator::{Achievement, abort_output};
+use crate::runtime::{Outcome, Report};
 
 /// Finished tasks are written this often, so a shorter job writes none.
 const FLUSH_PERIOD: Duration = Duration::from_secs(3);
+/// A directory, which takes one call to make.
+const SUCCEEDED: &str = "succeeded";
+const FAILED: &str = "failed";
 
 #[derive(Clone)]
 pub(super) struct Journal {
@@ -66,14 +71,54 @@ impl Journal {
 
     /// Once this has returned, no successor runs any task again.
     pub fn begin_commit(&self, counters: &Counters) -> Result<(), Failure> {
-        let path = self.dir().join(format!("commit-{:04}", self.app_attempt));
-        let entry = encode(&(self.app_attempt, counters));
-        Ok(self.staging.fs.write(&path, &entry, &CreateOptions::default())?)
+        self.write_commit(Some((self.app_attempt, counters)))
+    }
+
+    /// Comes before a successor takes tasks over. A predecessor that was only cut off may yet say
+    /// that it begins to commit, and nobody may finish a commit from which tasks were taken.
+    pub fn void_earlier_commits(&self) -> Result<(), Failure> {
+        if self.app_attempt == 1 { Ok(()) } else { self.write_commit(None) }
+    }
+
+    fn write_commit(&self, entry: Option<(u32, &Counters)>) -> Result<(), Failure> {
+        let name = format!("commit-{:04}-{}", self.app_attempt, u8::from(entry.is_some()));
+        Ok(self.staging.fs.write(&self.dir().join(name), &encode(&entry), &Default::default())?)
     }
 
     /// The ApplicationMaster that began to commit the job, if one did, and the job's counters.
-    pub fn commit_begun(&self) -> Result<Option<(u32, Counters)>, Failure> {
-        Ok(self.read_all("commit-")?.pop())
+    fn commit_begun(&self) -> Result<Option<(u32, Counters)>, Failure> {
+        Ok(self.read_all("commit-")?.pop().flatten())
+    }
+
+    /// Finishes the job's commit, if an earlier ApplicationMaster began it.
+    pub fn resume_commit(
+        &self,
+        job: JobId,
+        committer: &dyn Committer,
+    ) -> Result<Option<Report>, Failure> {
+        let Some((predecessor, counters)) = self.commit_begun()? else { return Ok(None) };
+        tracing::info!("finishing the commit that ApplicationMaster {predecessor} began");
+        committer.resume_job_commit(predecessor)?;
+        Ok(Some(Report { counters, ..Report::bare(job, Outcome::Succeeded) }))
+    }
+
+    /// Comes before the client is told. From then on the output directory is the user's, who may
+    /// move it or start another job there, and a successor must leave it alone.
+    pub fn end(&self, outcome: &Outcome) -> Result<(), Failure> {
+        let fs = &self.staging.fs;
+        Ok(match outcome {
+            Outcome::Succeeded => fs.mkdirs(&self.dir().join(SUCCEEDED)),
+            _ => fs.write(&self.dir().join(FAILED), &encode(outcome), &CreateOptions::OVERWRITE),
+        }?)
+    }
+
+    /// How the job ended, if an earlier ApplicationMaster got that far.
+    pub fn ending(&self, job: JobId) -> Result<Option<Report>, Failure> {
+        if self.app_attempt != 1 && self.staging.fs.exists(&self.dir().join(SUCCEEDED))? {
+            let (_, counters) = self.commit_begun()?.unwrap_or_default();
+            return Ok(Some(Report { counters, ..Report::bare(job, Outcome::Succeeded) }));
+        }
+        Ok(self.read_all(FAILED)?.pop().map(|outcome| Report::bare(job, outcome)))
     }
 
     /// Must succeed before the output is aborted, which a successor would take for the last step
@@ -97,6 +142,29 @@ impl Journal {
         }
         Ok(entries)
     }
+}
+
+/// Does what is left of a job that gets no further ApplicationMaster, and that YARN says has ended
+/// with `outcome`. The journal may know better.
+pub(super) fn wind_up(
+    staging: &Staging,
+    job: JobId,
+    committer: &dyn Committer,
+    mut outcome: Outcome,
+) -> Report {
+    let journal = Journal { staging: staging.clone(), app_attempt: u32::MAX };
+    let settled = match journal.ending(job) {
+        Ok(None) if outcome != Outcome::Killed => journal.resume_commit(job, committer),
+        ending => ending,
+    };
+    staging.remove();
+    match (settled, &mut outcome) {
+        (Ok(Some(report)), _) => return report,
+        (Err(failure), Outcome::Failed(cause)) => cause.details.push(failure.message),
+        _ => {}
+    }
+    abort_output(committer);
+    Report::bare(job, outcome)
 }
 
 /// The thread that writes finished tasks.

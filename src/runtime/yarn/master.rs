@@ -1,7 +1,7 @@
 //! The ApplicationMaster: one life of it, from registering to unregistering.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
@@ -14,9 +14,9 @@ use tracing::{info, warn};
 use super::allocator::{SharedPool, heartbeat};
 use super::channel::encode;
 use super::container::{Container, launch_context, variable};
-use super::journal::Journal;
+use super::journal::{Journal, wind_up};
 use super::pool::{Pool, Shape};
-use super::server::{Audience, Briefing, Server, Share, listen};
+use super::server::{Audience, Briefing, Server, Share, listen, silence_limit};
 use super::staging::{StagedJob, Staging};
 use super::submit::master_size;
 use super::ticket::Ticket;
@@ -27,7 +27,7 @@ use crate::rpc::block_on;
 use crate::runtime::client_log::Notice;
 use crate::runtime::coordinator::{Achievement, Coordinator, Fleet, Input, abort_output};
 use crate::runtime::executor::{MapNews, Order};
-use crate::runtime::{Outcome, Report};
+use crate::runtime::{Outcome, Report, lock};
 use crate::schedule::{Event, Loss, Policy, Scheduler, Topology, WorkerId};
 use crate::task::Registry;
 use crate::yarn::{self, ApplicationState, FinalStatus, Patience, Resource, ResourceManager};
@@ -49,6 +49,8 @@ struct Master {
     server: Arc<Server>,
     /// When the last heartbeat that was answered began.
     answered: watch::Sender<Instant>,
+    /// Held by whichever thread is committing the job or winding it up.
+    committing: Mutex<()>,
 }
 
 pub(super) fn serve(mut container: Container, registry: &Registry) -> Result<(), Failure> {
@@ -107,13 +109,12 @@ impl Master {
         let staged = staging.read_job()?;
         let plan = &staged.job.plan;
         let briefing = Briefing { plan: plan.clone(), maps: staged.job.splits.len() as u32 };
-        let worker_timeout = plan.conf.get_int("stampede.worker.timeout.ms", 60_000)?;
         let server = Server {
             acceptor: ticket.key.acceptor().map_err(Failure::node)?,
             pool: Arc::new(SharedPool::new(Pool::new(post.clone()))),
             post,
             briefing: encode(&briefing),
-            worker_timeout: Duration::from_millis(worker_timeout),
+            worker_timeout: silence_limit(&plan.conf)?,
             map_news: Default::default(),
             bulletin: Default::default(),
             audience: Default::default(),
@@ -124,6 +125,7 @@ impl Master {
             journal: Journal { staging, app_attempt },
             server: Arc::new(server),
             answered: watch::Sender::new(Instant::now()),
+            committing: Mutex::default(),
             staged,
             container,
         })
@@ -179,8 +181,8 @@ impl Master {
         let mut audience = self.server.audience.subscribe();
         if self.staged.watched {
             let _ = timeout(LATE_CLIENT, audience.wait_for(|&now| now != Audience::Awaited)).await;
-            let _ =
-                timeout(SLOW_CLIENT, audience.wait_for(|&now| now != Audience::Listening)).await;
+            let left = audience.wait_for(|now| !matches!(now, Audience::Listening(_)));
+            let _ = timeout(SLOW_CLIENT, left).await;
         }
     }
 
@@ -189,14 +191,20 @@ impl Master {
         warn!("this ApplicationMaster ends: {reason}");
         self.server.pool.lock().close();
         let Ticket { cluster_conf, user, .. } = &self.container.ticket;
+        let application = self.container.id.attempt.application;
         let state = async {
             let manager = ResourceManager::new(cluster_conf, user, Patience::Submitting)?;
-            manager.report(self.container.id.attempt.application).await.map(|report| report.state)
+            manager.report(application).await.map(|report| report.state)
         };
-        if let Ok(ApplicationState::Killed | ApplicationState::Failed) = block_on(state) {
-            self.journal.staging.remove();
-            abort_output(&self.committer);
-        }
+        let outcome = match block_on(state) {
+            Ok(ApplicationState::Killed) => Outcome::Killed,
+            Ok(ApplicationState::Failed) => Outcome::Failed(Failure::node(reason)),
+            Err(error) if yarn::is_forgotten(&error) => Outcome::Failed(cluster_failure(error)),
+            _ => process::exit(1),
+        };
+        // A killed job has a quarter of a second left, too little to wait for its commit.
+        let _alone = (outcome != Outcome::Killed).then(|| lock(&self.committing));
+        wind_up(&self.journal.staging, job_id(application), &self.committer, outcome);
         process::exit(1)
     }
 
@@ -208,17 +216,21 @@ impl Master {
         registry: &Registry,
     ) -> Report {
         let id = job_id(self.container.id.attempt.application);
+        let ended = self.journal.ending(id);
+        if let Ok(Some(report)) = ended {
+            return report;
+        }
         let attempt = || {
-            if let Some((predecessor, counters)) = self.journal.commit_begun()? {
-                info!("finishing the commit that ApplicationMaster {predecessor} began");
-                self.committer.resume_job_commit(predecessor)?;
-                return Ok(Report { counters, ..Report::bare(id, Outcome::Succeeded) });
+            ended?;
+            if let Some(report) = self.journal.resume_commit(id, &self.committer)? {
+                return Ok(report);
             }
             let mut report = self.run_tasks(inbox, largest, registry)?;
             self.server.pool.change(Pool::close);
             let mut answered = self.answered.subscribe();
             let _ = block_on(answered.wait_for(|beat| beat.elapsed() < COMMIT_WINDOW));
             if report.outcome == Outcome::Succeeded {
+                let _alone = lock(&self.committing);
                 let begun = self.journal.begin_commit(&report.counters);
                 report.outcome = begun.and_then(|()| self.committer.commit_job()).into();
             }
@@ -227,6 +239,9 @@ impl Master {
         let report = attempt().unwrap_or_else(|failure| Report::bare(id, Outcome::Failed(failure)));
         if report.outcome != Outcome::Succeeded && self.journal.discard().is_ok() {
             abort_output(&self.committer);
+        }
+        if let Err(error) = self.journal.end(&report.outcome) {
+            warn!("the job's end could not be recorded: {error}");
         }
         report
     }
@@ -271,6 +286,7 @@ impl Master {
 
     /// Takes over the tasks that earlier ApplicationMasters got done.
     fn recover(&self, coordinator: &mut Coordinator, fleet: &mut Cluster) -> Result<(), Failure> {
+        self.journal.void_earlier_commits()?;
         let mut seen = HashSet::new();
         for achievement in self.journal.achievements()? {
             let task = achievement.attempt.task;

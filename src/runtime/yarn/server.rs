@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,8 @@ use crate::schedule::{Event, Progress, WorkerId};
 
 /// The most entries of the log of maps in one message.
 const NEWS_BATCH: usize = 1024;
+/// A client hears from us at least this often.
+const PULSE: Duration = Duration::from_millis(500);
 
 /// The first message on a connection.
 ///
@@ -55,6 +57,7 @@ pub(super) struct Share {
 pub(super) enum ToClient {
     Notice(Notice),
     Finished(Arc<Report>),
+    Pulse,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,7 +75,8 @@ pub(super) struct Bulletin {
 pub(super) enum Audience {
     #[default]
     Awaited,
-    Listening,
+    /// Since when, which tells a client's new connection from one that it has left.
+    Listening(Instant),
     Gone,
 }
 
@@ -88,6 +92,11 @@ pub(super) struct Server {
     pub map_news: watch::Sender<Vec<MapNews>>,
     pub bulletin: watch::Sender<Bulletin>,
     pub audience: watch::Sender<Audience>,
+}
+
+/// How long a worker or an ApplicationMaster may be silent before it is given up.
+pub(super) fn silence_limit(conf: &Conf) -> Result<Duration, Failure> {
+    Ok(Duration::from_millis(conf.get_int("stampede.worker.timeout.ms", 60_000)?))
 }
 
 /// Listens on a port that the cluster's firewall is said to leave open, or on any.
@@ -141,12 +150,18 @@ impl Server {
                 result
             }
             Hello::Client { failures_seen } => {
-                self.audience.send_replace(Audience::Listening);
+                tracing::info!("the client has called");
+                let listening = Audience::Listening(Instant::now());
+                self.audience.send_replace(listening);
                 let Err(error) = tokio::select! {
                     result = self.tell_client(outgoing, failures_seen) => result,
                     result = self.hear_client(incoming) => result,
                 };
-                self.audience.send_replace(Audience::Gone);
+                self.audience.send_modify(|audience| {
+                    if *audience == listening {
+                        *audience = Audience::Gone;
+                    }
+                });
                 Err(error)
             }
         }
@@ -221,7 +236,9 @@ impl Server {
             for message in messages {
                 outgoing.send(&message).await?;
             }
-            bulletins.changed().await.map_err(io::Error::other)?;
+            while timeout(PULSE, bulletins.changed()).await.is_err() {
+                outgoing.send(&ToClient::Pulse).await?;
+            }
         }
     }
 
