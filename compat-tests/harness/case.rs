@@ -165,6 +165,10 @@ impl<'c> Case<'c> {
         self
     }
 
+    pub fn cluster(&self) -> &'c Cluster {
+        self.cluster.expect("the case is a local one")
+    }
+
     /// A path in the working directory.
     pub fn path(&self, name: &str) -> PathBuf {
         self.dir.join(name)

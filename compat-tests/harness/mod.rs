@@ -19,7 +19,7 @@ mod run;
 mod tests;
 
 pub use case::{Case, Compared, Outcome, Words};
-pub use cluster::Cluster;
+pub use cluster::{Cluster, VERSION_VARIABLE};
 pub use compare::Order;
 pub use install::{DUCKDB, MRJOB, checkout, examples_jar, hadoop_home, python, streaming_jar};
 pub use run::{Run, RunExt, wait_until};

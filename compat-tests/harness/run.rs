@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 /// Only a hang takes this long.
 const PATIENCE: Duration = Duration::from_secs(600);
+/// For one step of a test. It is far less than YARN takes to give up a node.
+const STEP_PATIENCE: Duration = Duration::from_secs(180);
 
 /// A command that has ended.
 #[derive(Clone, Debug)]
@@ -88,7 +90,7 @@ impl RunExt for Command {
         let words = std::iter::once(self.get_program()).chain(self.get_args());
         let command = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
         let mut child = self.spawn().unwrap_or_else(|error| panic!("`{command}`: {error}"));
-        let hung = poll(|| child.try_wait().unwrap()).is_none();
+        let hung = poll(PATIENCE, || child.try_wait().unwrap()).is_none();
         if hung {
             child.kill().unwrap();
         }
@@ -114,12 +116,12 @@ fn contents(mut file: File) -> Vec<u8> {
 /// Polls until `probe` yields a value, and panics if it never does.
 #[track_caller]
 pub fn wait_until<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
-    poll(probe).unwrap_or_else(|| panic!("waited {PATIENCE:?} until {what}"))
+    poll(STEP_PATIENCE, probe).unwrap_or_else(|| panic!("waited {STEP_PATIENCE:?} until {what}"))
 }
 
-fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+fn poll<T>(patience: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let start = Instant::now();
-    while start.elapsed() < PATIENCE {
+    while start.elapsed() < patience {
         if let Some(value) = probe() {
             return Some(value);
         }

@@ -1,85 +1,23 @@
 //! HDFS while replies are lost and daemons die.
 
 use std::io::{Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
 use stampede::fs::{CreateOptions, ErrorKind, FileWriter};
 
 use super::conformance::check_ranges;
-use super::{Store, blocks, kind, noise};
+use super::{Relay, Store, blocks, kind, noise};
 use crate::harness::Cluster;
 
 const BLOCK: u64 = 8 << 20;
 
-/// Stands in front of the NameNode, and hangs up in place of the reply to one chosen call.
-struct Relay {
-    address: String,
-    /// Emptied when the fault fires.
-    doomed_method: Arc<Mutex<&'static str>>,
-}
-
-impl Relay {
-    fn to(name_node: String) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let relay = Self {
-            address: listener.local_addr().unwrap().to_string(),
-            doomed_method: Arc::default(),
-        };
-        let doomed_method = relay.doomed_method.clone();
-        thread::spawn(move || {
-            for client in listener.incoming() {
-                let (client, server) =
-                    (Arc::new(client.unwrap()), Arc::new(TcpStream::connect(&name_node).unwrap()));
-                let (doomed_method, is_doomed) =
-                    (doomed_method.clone(), Arc::new(AtomicBool::new(false)));
-                let dooms = is_doomed.clone();
-                Self::forward(client.clone(), server.clone(), move |request| {
-                    let mut method = doomed_method.lock().unwrap();
-                    if !method.is_empty() && String::from_utf8_lossy(request).contains(*method) {
-                        *method = "";
-                        dooms.store(true, Ordering::SeqCst);
-                    }
-                    true
-                });
-                Self::forward(server, client, move |_| !is_doomed.load(Ordering::SeqCst));
-            }
-        });
-        relay
-    }
-
-    fn forward(
-        from: Arc<TcpStream>,
-        to: Arc<TcpStream>,
-        passes: impl Fn(&[u8]) -> bool + Send + 'static,
-    ) {
-        thread::spawn(move || {
-            let mut buf = [0; 8192];
-            while let Ok(len @ 1..) = (&*from).read(&mut buf) {
-                if !passes(&buf[..len]) || (&*to).write_all(&buf[..len]).is_err() {
-                    break;
-                }
-            }
-            let _ = to.shutdown(Shutdown::Both);
-        });
-    }
-
-    fn losing<T>(&self, method: &'static str, call: impl FnOnce() -> T) -> T {
-        *self.doomed_method.lock().unwrap() = method;
-        let outcome = call();
-        assert_eq!(*self.doomed_method.lock().unwrap(), "", "the call was never made");
-        outcome
-    }
-}
-
 #[test]
 fn a_lost_reply_or_a_dead_standby_changes_no_outcome() {
     let cluster = Cluster::shared();
-    let relay = Relay::to(cluster.hdfs_uri().replace("hdfs://", ""));
+    let relay = Relay::to(cluster);
     let dead = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
     let store = Store::on(
         cluster,

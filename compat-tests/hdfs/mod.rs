@@ -3,6 +3,7 @@
 mod conformance;
 mod faults;
 mod interop;
+mod relay;
 mod shell;
 mod yarn_client;
 
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use stampede::conf::{self, Conf};
 use stampede::fs::{CreateOptions, ErrorKind, FileSystem, FileSystems, Path};
 
+pub use self::relay::Relay;
 use crate::harness::{Case, Cluster};
 
 /// A case's data directory, reached through our own client.
@@ -29,7 +31,7 @@ impl<'c> Store<'c> {
         Self::on(Cluster::shared(), &[])
     }
 
-    fn on(cluster: &'c Cluster, settings: &[(&str, &str)]) -> Self {
+    pub fn on(cluster: &'c Cluster, settings: &[(&str, &str)]) -> Self {
         let mut conf = Conf::load(Some(&cluster.conf_dir())).unwrap();
         settings.iter().for_each(|(key, value)| conf.set(key, value));
         Self::new(Case::on(cluster), &conf)

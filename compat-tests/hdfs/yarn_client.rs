@@ -125,12 +125,9 @@ fn a_killed_applications_master_learns_that_it_must_go() {
 }
 
 #[test]
-#[ignore = "long: starts a cluster, and restarts its ResourceManager"]
+#[ignore = "long: the production cluster"]
 fn asks_survive_a_restart_of_the_resource_manager() {
-    // By default the state is kept in HDFS, which starts after the ResourceManager.
-    let state = "yarn.resourcemanager.fs.state-store.uri=file://${hadoop.tmp.dir}/state";
-    let cluster =
-        Cluster::private(22080, &["-D", "yarn.resourcemanager.recovery.enabled=true", "-D", state]);
+    let cluster = Cluster::production();
     let mut application = Application::start(&cluster);
     // The ask cannot be met while its host is on the blacklist.
     let blacklist_additions = vec!["127.0.0.4".to_owned()];
@@ -139,12 +136,15 @@ fn asks_survive_a_restart_of_the_resource_manager() {
 
     cluster.kill("resourcemanager");
     std::thread::scope(|scope| {
-        scope.spawn(|| cluster.restart("resourcemanager"));
+        scope.spawn(|| {
+            cluster.restart("resourcemanager");
+            cluster.activate("resourcemanager");
+        });
         assert!(application.heartbeat(Update::default(), Some).granted.is_empty());
     });
     let blacklist_removals = vec!["127.0.0.4".to_owned()];
     let container = application.container(Update { blacklist_removals, ..Default::default() });
-    assert!(container.id.to_string().starts_with("container_e01_"), "{}", container.id);
+    assert!(container.id.to_string().starts_with("container_e"), "{}", container.id);
     block_on(application.scheduler.node_managers().start(&container, &shell("true"))).unwrap();
     block_on(application.scheduler.finish(FinalStatus::Succeeded, "", None)).unwrap();
 }

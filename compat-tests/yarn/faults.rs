@@ -3,14 +3,9 @@
 use std::fs;
 
 use rustix::process::Signal;
-use stampede::fs::in_parallel;
 
-use super::held_job::{HeldJob, signal};
+use super::held_job::{HeldJob, NO_SPECULATION, PHASES, signal};
 use crate::harness::{Case, Cluster};
-use crate::hdfs::Store;
-
-const NO_SPECULATION: &str =
-    "-D mapreduce.map.speculative=false -D mapreduce.reduce.speculative=false";
 
 #[test]
 fn a_failing_script_is_retried_until_it_succeeds_or_has_had_its_attempts() {
@@ -46,6 +41,19 @@ fn workers_killed_in_each_phase_are_replaced() {
 }
 
 #[test]
+fn scripts_killed_in_each_phase_run_again() {
+    let mut job = HeldJob::start(Case::on_yarn(), &PHASES, NO_SPECULATION);
+    for phase in PHASES {
+        let attempt = job.await_running(phase);
+        signal(attempt.script, Signal::KILL);
+        job.await_successor(&attempt);
+        job.open(phase);
+    }
+    let run = job.succeeds();
+    assert_eq!((run.counter("Failed map tasks"), run.counter("Failed reduce tasks")), (1, 1));
+}
+
+#[test]
 fn a_frozen_worker_is_given_up() {
     let options = format!("{NO_SPECULATION} -D stampede.worker.timeout.ms=3000");
     let mut job = HeldJob::start(Case::on_yarn(), &["reduce"], &options);
@@ -56,11 +64,26 @@ fn a_frozen_worker_is_given_up() {
 }
 
 #[test]
-fn a_second_attempt_overtakes_a_straggler() {
-    let mut job = HeldJob::start(Case::on_yarn(), &["map-1"], "");
-    job.await_attempt("m_000001_1");
-    job.open("map-1");
-    assert_eq!(job.succeeds().counter("Killed map tasks"), 1);
+fn a_second_attempt_overtakes_a_straggler_in_each_phase() {
+    let mut job = HeldJob::start(Case::on_yarn(), &["map-1", "reduce-1"], "");
+    for (task, gate) in [("m_000001", "map-1"), ("r_000001", "reduce-1")] {
+        job.await_attempt(&format!("{task}_1"));
+        job.open(gate);
+    }
+    let run = job.succeeds();
+    assert!(run.counter("Killed map tasks") > 0 && run.counter("Killed reduce tasks") > 0);
+}
+
+#[test]
+fn a_frozen_application_master_is_replaced_while_maps_run() {
+    let options = format!("{NO_SPECULATION} -D stampede.worker.timeout.ms=3000");
+    let mut job = HeldJob::start(Case::on_yarn(), &["map"], &options);
+    job.await_attempt("m_000000_0");
+    job.await_client();
+    signal(job.master(), Signal::STOP);
+    job.await_attempt("m_000000_1000");
+    job.open("map");
+    assert!(job.succeeds().stderr.contains("YARN is asked for another"));
 }
 
 #[test]
@@ -104,32 +127,6 @@ fn damaged_map_output_is_rebuilt() {
 }
 
 #[test]
-fn a_commit_that_an_application_master_died_in_is_finished_by_the_next() {
-    const EXTRA_FILES: usize = 1000;
-    let mut job = HeldJob::start(Case::on_yarn(), &["reduce"], NO_SPECULATION);
-    job.await_attempt("r_000000_0");
-    // As if one more task had committed these, which makes the job's commit slow enough to hit.
-    let hdfs = Store::hdfs();
-    let out = hdfs.dir.with_path(&job.case.data()).join("out");
-    let extra: Vec<_> = (0..EXTRA_FILES).map(|number| format!("extra-{number:04}")).collect();
-    let task = out.join("_temporary/1/task_extra");
-    in_parallel(&extra, |name| hdfs.fs.write(&task.join(name), &[], &Default::default())).unwrap();
-
-    let master = job.master();
-    job.open("reduce");
-    job.wait_until("the commit has begun", |_| {
-        let entries = hdfs.fs.list(&out).unwrap();
-        (entries.len() > 1).then(|| signal(master, Signal::KILL))
-    });
-    assert!(!hdfs.fs.exists(&out.join("_SUCCESS")).unwrap(), "the kill came too late");
-    job.end().ok();
-    let deleted = in_parallel(&extra, |name| hdfs.fs.delete(&out.join(name), false)).unwrap();
-    assert_eq!(deleted, [true; EXTRA_FILES]);
-    job.succeeds();
-    assert!(job.signed_in("r_000000_1000").is_none());
-}
-
-#[test]
 fn a_full_quota_fails_the_job_with_that_cause() {
     let mut job = HeldJob::start(Case::on_yarn(), &["map"], "");
     job.await_attempt("m_000000_0");
@@ -137,4 +134,8 @@ fn a_full_quota_fails_the_job_with_that_cause() {
     job.open("map");
     job.end().fails(1, "DiskSpace quota");
     job.assert_no_output();
+
+    let map_only = "streaming -input {data}/in -output {data}/out/maps -mapper cat -reducer NONE";
+    job.case.stampede(map_only).fails(1, "DiskSpace quota");
+    assert_eq!(job.case.hadoop("fs -ls -C {data}/out/maps").ok().text(), "");
 }

@@ -1,11 +1,9 @@
 //! A job as Hadoop's own tools and its user see it.
 
 use rustix::process::Signal;
-use stampede::fs::in_parallel;
 
-use super::held_job::HeldJob;
+use super::held_job::{HeldJob, PHASES};
 use crate::harness::{Case, wait_until};
-use crate::hdfs::Store;
 
 const CAT: &str = "-input {data}/in -output {data}/out -mapper cat -reducer cat";
 
@@ -71,12 +69,15 @@ fn a_job_in_the_background_finishes_or_cleans_up_by_itself() {
 
 #[test]
 fn a_job_outlives_its_client() {
-    let mut job = HeldJob::start(Case::on_yarn(), &["map"], "");
-    job.await_attempt("m_000000_0");
-    job.signal_client(Signal::KILL);
-    job.end();
-    job.open("map");
-    job.assert_output();
+    for phase in PHASES {
+        let mut job = HeldJob::start(Case::on_yarn(), &[phase], "");
+        job.await_running(phase);
+        job.await_client();
+        job.signal_client(Signal::KILL);
+        job.end();
+        job.open(phase);
+        job.assert_output();
+    }
 }
 
 #[test]
@@ -124,23 +125,4 @@ fn an_unreachable_resource_manager_is_named() {
     let run = case.stampede(format!("streaming -jt {closed} {CAT}"));
     assert!(run.fails(5, "cannot reach").stderr.contains(&closed.to_string()));
     assert!(!case.exists("out"));
-}
-
-#[test]
-#[ignore = "long: 10,000 files"]
-fn ten_thousand_maps_feed_two_hundred_reducers() {
-    let hdfs = Store::hdfs();
-    let write = |file: &u32| {
-        let text = format!("all mod{:03} only{file:05}\n", file % 500);
-        hdfs.fs.write(&hdfs.dir.join(format!("in/{file}")), text.as_bytes(), &Default::default())
-    };
-    in_parallel(&Vec::from_iter(0..10_000), write).unwrap();
-    hdfs.case.stampede("examples wordcount -D mapreduce.job.reduces=200 {data}/in {data}/out").ok();
-    let output = String::from_utf8(hdfs.case.read("out/part-*")).unwrap();
-    let mut lines: Vec<_> = output.lines().collect();
-    lines.sort();
-    let mut expected = vec!["all\t10000".to_owned()];
-    expected.extend((0..500).map(|word| format!("mod{word:03}\t20")));
-    expected.extend((0..10_000).map(|word| format!("only{word:05}\t1")));
-    assert_eq!(lines, expected);
 }

@@ -1,7 +1,13 @@
 //! The drivers: a job's life on YARN, its faults, and the slots of a local job.
 
+mod commit;
+mod daemons;
 mod faults;
+mod full_disk;
 mod held_job;
 mod lifecycle;
 mod local;
+mod older_hadoop;
 mod own_cluster;
+mod settings;
+mod tenants;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::daemons::node_manager;
 use super::held_job::HeldJob;
 use crate::harness::{Case, Cluster};
 
@@ -27,14 +28,19 @@ fn placement_and_the_death_of_daemons() {
     a_job_rides_out_restarts_of_the_masters(&cluster);
     a_dead_nodes_map_output_is_rebuilt(&cluster);
     one_container_is_enough(&cluster);
+    an_application_master_that_dies_with_its_node_is_replaced(&cluster);
     reducers_write_around_a_dead_data_node(&cluster);
 }
 
-fn maps_run_where_their_blocks_are(cluster: &Cluster) {
+pub fn maps_run_where_their_blocks_are(cluster: &Cluster) {
     let report = "#!/bin/sh\ncat > /dev/null\necho \"$mapreduce_map_input_start $NM_HOST\"\n";
     let text = "fifteen letters\n".repeat(BLOCKS * BLOCK_BYTES / 16);
     let case = Case::on(cluster).script("report.sh", report);
-    let case = case.input_with(&format!("-D dfs.blocksize={BLOCK_BYTES}"), "in", text);
+    let case = case.input_with(
+        &format!("-D dfs.blocksize={BLOCK_BYTES} -D dfs.replication=1"),
+        "in",
+        text,
+    );
     let holders = block_hosts(&case);
     assert_eq!(holders.len(), BLOCKS);
 
@@ -85,16 +91,25 @@ fn a_job_rides_out_restarts_of_the_masters(cluster: &Cluster) {
 }
 
 fn a_dead_nodes_map_output_is_rebuilt(cluster: &Cluster) {
-    let options =
-        "-D mapreduce.job.reduce.slowstart.completedmaps=1 -D mapreduce.map.speculative=false";
+    // Workers of this size do not fit on the ApplicationMaster's node.
+    let options = "-D mapreduce.job.reduce.slowstart.completedmaps=1 \
+        -D mapreduce.map.speculative=false -D mapreduce.map.memory.mb=2048";
     let mut job = HeldJob::start(Case::on(cluster), &["map-2"], options);
     let host = job.await_attempt("m_000000_0").host;
     job.await_in_journal("_m_000000_0");
-    let node: u8 = host.rsplit('.').next().unwrap().parse().unwrap();
-    cluster.kill(&format!("nodemanager{}", node - 1));
+    cluster.kill(&node_manager(&host));
     job.open("map-2");
     job.succeeds();
-    assert!(["m_000000_1", "m_000000_1000"].iter().any(|again| job.signed_in(again).is_some()));
+    assert!(job.signed_in("m_000000_1").is_some());
+}
+
+fn an_application_master_that_dies_with_its_node_is_replaced(cluster: &Cluster) {
+    let mut job = HeldJob::start(Case::on(cluster), &["map"], "-D stampede.worker.timeout.ms=5000");
+    job.await_attempt("m_000000_0");
+    job.await_client();
+    cluster.kill(&node_manager(&job.master_host()));
+    job.open("map");
+    assert!(job.succeeds().stderr.contains("YARN is asked for another"));
 }
 
 fn tasks_that_overfill_a_worker_together_finish_alone(cluster: &Cluster) {
