@@ -1,4 +1,4 @@
-//! One narrow, blocking interface over local files and HDFS.
+//! One narrow, blocking interface over local files, HDFS and ViewFs.
 //!
 //! [`FileSystems`] turns what a user typed into a [`Path`] and finds the [`FileSystem`] behind it.
 //!
@@ -24,6 +24,7 @@ mod local;
 mod parallel;
 mod path;
 mod registry;
+mod view;
 
 use std::io::{Read, Seek, Write};
 use std::ops::Range;
@@ -36,6 +37,8 @@ pub use glob::{glob, unescape_glob};
 pub use parallel::in_parallel;
 pub use path::{Parts, Path};
 pub use registry::FileSystems;
+
+use crate::rpc::Credentials;
 
 /// A store of files. Every call blocks, and may be made from any thread.
 pub trait FileSystem: Send + Sync {
@@ -97,8 +100,30 @@ pub trait FileSystem: Send + Sync {
     }
 
     /// Fails with `Unsupported` if files at `path`, which need not exist yet, could not be read
-    /// or written: in an HDFS encryption zone.
+    /// or written: in an HDFS encryption zone, or with an erasure code that we do not have.
     fn check_supported(&self, _path: &Path) -> Result<()> {
+        Ok(())
+    }
+
+    /// The path on the store that really holds `path`, which need not exist.
+    fn resolve(&self, path: &Path) -> Result<Path> {
+        Ok(path.clone())
+    }
+
+    /// Has the files of a new directory replicated, where they would be erasure-coded. Only those
+    /// can be read while they are written.
+    fn keep_replicated(&self, _dir: &Path) -> Result<()> {
+        Ok(())
+    }
+
+    /// Adds the delegation tokens that `credentials` lack to reach this store without a Kerberos
+    /// ticket. The principal `renewer` may keep them valid. `path` is for messages.
+    fn add_tokens(
+        &self,
+        _path: &Path,
+        _renewer: &str,
+        _credentials: &mut Credentials,
+    ) -> Result<()> {
         Ok(())
     }
 
@@ -155,7 +180,8 @@ pub trait FileReader: Read + Seek + Send {
 /// Only [`close`](Self::close) makes the file whole: dropping a writer may lose its last bytes.
 /// Its I/O errors carry an [`Error`], which [`Error::from_io`] gives back.
 pub trait FileWriter: Write + Send {
-    /// Puts all that was written so far on disk, where a new reader will find it.
+    /// Puts all that was written so far on disk, where a new reader will find it. For an
+    /// erasure-coded file that happens only when it is closed.
     fn sync(&mut self) -> Result<()>;
 
     /// Finishes the file. As in Hadoop, this does not wait for the disk.

@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::hdfs::Hdfs;
 use super::local::LocalFileSystem;
 use super::path::LOCAL_SCHEME;
+use super::view::{self, View};
 use super::{Error, ErrorKind, FileSystem, Parts, Path, Result};
 use crate::conf::Conf;
-use crate::rpc::Patience;
+use crate::rpc::{self, Patience};
 
 const DEFAULT_FS: &str = "fs.defaultFS";
 const UMASK: &str = "fs.permissions.umask-mode";
@@ -26,12 +27,14 @@ pub struct FileSystems {
 }
 
 impl FileSystems {
-    /// Acts as `user`, where the cluster takes a client's word for it. An unreachable cluster is
-    /// reported within seconds.
+    /// Acts as `user`, where the cluster takes a client's word for it, and under Kerberos as the
+    /// owner of the ticket or the tokens. An unreachable cluster is reported within seconds.
     pub fn new(conf: &Conf, user: &str) -> Self {
+        // If there is no telling who that is, the first use of HDFS says why.
+        let proven = rpc::is_secure(conf).then(|| rpc::authenticated_user(conf).ok().flatten());
         Self {
             conf: conf.clone(),
-            user: user.into(),
+            user: proven.flatten().as_deref().unwrap_or(user).into(),
             patience: Patience::Submitting,
             opened: Arc::default(),
         }
@@ -41,7 +44,11 @@ impl FileSystems {
     /// NameNode that is restarting or failing over.
     #[must_use]
     pub fn patient(&self) -> Self {
-        Self { patience: Patience::Running, ..Self::new(&self.conf, &self.user) }
+        Self { patience: Patience::Running, ..self.unshared() }
+    }
+
+    fn unshared(&self) -> Self {
+        Self { opened: Arc::default(), ..self.clone() }
     }
 
     /// The user that this acts as.
@@ -93,7 +100,16 @@ impl FileSystems {
         if path.is_local() {
             return std::env::current_dir().map(Path::local).map_err(|e| Error::from_io(".", e));
         }
-        Ok(path.with_path(&self.conf.get_or("dfs.user.home.dir.prefix", "/user")).join(&self.user))
+        let homes = match path.scheme() {
+            view::SCHEME => view::table_prefix(&self.conf, path) + "homedir",
+            _ => "dfs.user.home.dir.prefix".to_owned(),
+        };
+        Ok(path.with_path(&self.conf.get_or(&homes, "/user")).join(&self.user))
+    }
+
+    /// The path on the store that really holds `path`: the same, unless it is in a ViewFs.
+    pub fn resolve(&self, path: &Path) -> Result<Path> {
+        self.get(path)?.resolve(path)
     }
 
     /// The file system that holds `path`; `Unsupported` for a scheme that we do not implement.
@@ -123,6 +139,8 @@ impl FileSystems {
                 Ok(Arc::new(LocalFileSystem { block_size, umask }))
             }
             "hdfs" => Ok(Arc::new(Hdfs::new(&self.conf, path, &self.user, umask, self.patience)?)),
+            // Its targets are its own, or it would hold the map that holds it.
+            view::SCHEME => Ok(Arc::new(View::new(&self.conf, path, self.unshared())?)),
             other => {
                 let cause = format!("the `{other}` file system is not supported");
                 Err(Error::new(ErrorKind::Unsupported, path, cause))
@@ -177,7 +195,7 @@ mod tests {
         let kind = |text| all.get(&all.qualify(text).unwrap()).err().map(|error| error.kind());
         assert_eq!(kind("s3a://bucket/key"), Some(ErrorKind::Unsupported));
         assert_eq!(kind("file://tmp/in"), Some(ErrorKind::Invalid));
-        let secured = Conf::from_iter([("hadoop.security.authentication", "kerberos")]);
+        let secured = Conf::from_iter([("hadoop.security.sasl.mechanism", "SCRAM-SHA-256")]);
         let refusal = FileSystems::new(&secured, "ann").get(&Path::new("hdfs", "127.0.0.1:1", "/"));
         assert_eq!(refusal.err().map(|error| error.kind()), Some(ErrorKind::Unsupported));
     }

@@ -7,6 +7,7 @@ mod classes;
 mod error;
 mod framework;
 mod paths;
+pub mod security;
 pub mod settings;
 mod side_files;
 pub mod streaming;
@@ -28,7 +29,6 @@ use crate::task::{self, Registry};
 use crate::{input, output};
 
 const MAPS: &str = "mapreduce.job.maps";
-const STAGING_DIR: &str = "yarn.app.mapreduce.am.staging-dir";
 const REDUCERS: &str = "mapreduce.job.reduces";
 
 /// Checks the job that `conf` describes, and cuts its input into splits.
@@ -53,10 +53,8 @@ pub fn plan(conf: &Conf, registry: &Registry, file_systems: &FileSystems) -> Res
     };
     let output = classes.output(paths::output(&conf, file_systems)?)?;
     output::check(&output, &conf)?;
-    if let (Framework::Yarn, Some(staging)) = (framework, conf.get_trimmed(STAGING_DIR)) {
-        paths::reachable(&staging, file_systems)?;
-    }
     let side_files = side_files::side_files(&conf, file_systems)?;
+    security::check(&conf, framework, reducers > 0, &side_files, file_systems)?;
     let reduce = (reducers > 0)
         .then(|| reduce_phase(&classes, reducers, &side_files, registry, file_systems))
         .transpose()?;

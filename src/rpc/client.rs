@@ -12,7 +12,7 @@ use hadoop_native::rpc::{RpcCallError, RpcConnection, RpcConnectionSettings};
 use hadoop_native::security::KerberosServerPrincipal;
 use prost::Message;
 
-use super::{Error, Result, Token, runtime};
+use super::{Credentials, Error, Result, Token, runtime};
 use crate::conf::{Conf, Origin};
 
 /// How long a client that has never had an answer keeps trying, for each server of the service.
@@ -38,16 +38,16 @@ pub(crate) struct Settings {
     native: Arc<Configuration>,
     /// `None` under Kerberos, where naming a user would ask to impersonate them.
     user: Option<String>,
-    sasl_mechanism: Option<String>,
+    /// Under Kerberos, one of these tokens is presented in place of a ticket.
+    credentials: Arc<Credentials>,
 }
 
 impl Settings {
-    /// Both Hadoop crates read site files unless they are given a directory that has none.
-    pub const NO_SITE_DIR: &str = "/dev/null";
+    /// `hadoop-native` reads site files unless it is given a directory that has none.
+    const NO_SITE_DIR: &str = "/dev/null";
 
     pub fn new(conf: &Conf, user: Option<&str>) -> Result<Self> {
-        let is_relevant =
-            |key: &str| ["hadoop.", "ipc.", "dfs."].iter().any(|p| key.starts_with(p));
+        let is_relevant = |key: &str| ["hadoop.", "ipc."].iter().any(|p| key.starts_with(p));
         let keys = conf.iter_raw().map(|(key, _)| key).filter(|key| is_relevant(key));
         let mut values: HashMap<String, String> = keys
             .filter_map(|key| Some((key.to_owned(), conf.get_trimmed(key)?)))
@@ -60,19 +60,20 @@ impl Settings {
         let is_secure = super::is_secure(conf);
         let method = if is_secure { "kerberos" } else { "simple" };
         values.insert("hadoop.security.authentication".to_owned(), method.to_owned());
-        let sasl_mechanism = values.get("hadoop.security.sasl.mechanism").cloned();
+        if let Some(levels) = values.get_mut("hadoop.rpc.protection").filter(|_| !is_secure) {
+            // Without Kerberos, Hadoop applies it only to connections that have a token.
+            levels.push_str(",authentication");
+        }
         let native = Configuration::new(Some(Self::NO_SITE_DIR.to_owned()), Some(values))
             .map_err(|error| Error::Setup(error.to_string()))?;
         let user = user.filter(|_| !is_secure).map(str::to_owned);
-        Ok(Self { native: Arc::new(native), user, sasl_mechanism })
+        let credentials = if is_secure { super::credentials(conf)? } else { Credentials::new() };
+        Ok(Self { native: Arc::new(native), user, credentials: Arc::new(credentials) })
     }
 
-    pub fn values(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.native.iter()
-    }
-
-    pub fn user(&self) -> Option<&str> {
-        self.user.as_deref()
+    fn token(&self, kind: &str, service: &str) -> Option<Token> {
+        let mut tokens = self.credentials.tokens().iter();
+        tokens.find(|token| token.kind() == kind && token.covers_service(service)).cloned()
     }
 }
 
@@ -114,7 +115,7 @@ pub(crate) struct Client {
     settings: Settings,
     patience: Patience,
     has_answered: AtomicBool,
-    /// Without one, a matching token of `HADOOP_TOKEN_FILE_LOCATION` is used, if there is any.
+    /// Without one, a matching token of the settings' is used, if there is any.
     token: Mutex<Option<Token>>,
     link: tokio::sync::Mutex<Link>,
 }
@@ -161,7 +162,7 @@ impl Client {
     }
 
     /// The name that Hadoop gives to this service's tokens. It may wait for DNS.
-    async fn token_service(&self) -> String {
+    pub async fn token_service(&self) -> String {
         if let Some(name) = &self.service.logical_name {
             return name.clone();
         }
@@ -281,6 +282,7 @@ impl Client {
         let token = self.token.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let token_service =
             if token.is_none() { self.token_service().await } else { String::new() };
+        let token = token.or_else(|| self.settings.token(self.protocol.token_kind, &token_service));
         let settings = RpcConnectionSettings {
             protocol: self.protocol.name,
             token_kind: self.protocol.token_kind,
@@ -326,15 +328,11 @@ impl Client {
                     _ => Setback::Final(error),
                 }
             }
-            HadoopError::GSSAPIError(_, _, cause) => {
-                refused(format!("{}; run kinit if you have no ticket", cause.trim()))
+            HadoopError::GSSAPIError(_, _, cause) => refused(super::kerberos::explain(&cause)),
+            HadoopError::NoSASLMechanism if self.settings.native.security_enabled() => {
+                refused("there is no token for it, and libgssapi_krb5.so.2 did not load".to_owned())
             }
-            HadoopError::SASLError(_) | HadoopError::NoSASLMechanism => {
-                refused(match self.settings.sasl_mechanism.as_deref() {
-                    None | Some("DIGEST-MD5") => error.to_string(),
-                    Some(other) => format!("the cluster's tokens use {other}, not DIGEST-MD5"),
-                })
-            }
+            HadoopError::SASLError(_) | HadoopError::NoSASLMechanism => refused(error.to_string()),
             other => Setback::Final(Error::Setup(format!("{}: {other}", self.describe()))),
         }
     }

@@ -4,22 +4,28 @@
 //! and the decision whether a failed call may be sent again.
 
 mod client;
+mod credentials;
+mod demands;
 mod error;
+mod identity;
+mod kerberos;
 #[allow(dead_code, reason = "generated")]
 pub(crate) mod proto;
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
+use rustls::crypto::CryptoProvider;
 use tokio::runtime::{Builder, Handle, Runtime};
 
 pub use client::Patience;
 pub(crate) use client::{Client, Protocol, Service, Settings};
+pub use credentials::{TOKEN_FILE_SETTINGS, credentials, inherited_credentials};
+pub(crate) use demands::unmet_demand;
 pub use error::{Error, Result};
 pub use hadoop_native::security::user::{Credentials, SerializedFormat, Token};
+pub(crate) use identity::{authenticated_user, server_principal};
 
 use crate::conf::Conf;
-
-const TOKEN_FILE_VARIABLE: &str = "HADOOP_TOKEN_FILE_LOCATION";
 
 /// The threads that serve connections to Hadoop's daemons, started on first use. They are few
 /// whatever the machine, because each costs a container address space.
@@ -39,24 +45,16 @@ pub fn block_on<F: Future>(future: F) -> F::Output {
     futures::executor::block_on(tokio::task::unconstrained(future))
 }
 
-/// The tokens and secrets that this process was started with: a container's, or those that a
-/// workflow engine hands to its child. Empty if there are none.
-pub fn inherited_credentials() -> Result<Credentials> {
-    let Some(path) = std::env::var_os(TOKEN_FILE_VARIABLE) else {
-        return Ok(Credentials::new());
-    };
-    Credentials::read_token_file(path.as_ref()).map_err(|error| {
-        Error::Setup(format!(
-            "cannot read {}, named by {TOKEN_FILE_VARIABLE}: {error}",
-            path.display()
-        ))
-    })
-}
-
 /// Whether the cluster demands Kerberos.
 pub fn is_secure(conf: &Conf) -> bool {
     let method = conf.get_trimmed("hadoop.security.authentication");
     method.is_some_and(|method| !method.is_empty() && !method.eq_ignore_ascii_case("simple"))
+}
+
+/// The algorithms of all our TLS.
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is small to ship")]
+pub(crate) fn crypto() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 /// Splits `host:port`. The host may be an IPv6 address in brackets.

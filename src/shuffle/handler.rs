@@ -6,7 +6,11 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use hmac::{Hmac, KeyInit, Mac};
+use ureq::unversioned::resolver::DefaultResolver;
+use ureq::unversioned::transport::{Connector, TcpConnector};
 
+use super::Trust;
+use super::tls::Tls;
 use crate::conf::Conf;
 use crate::format::vint;
 use crate::job::{Failure, JobId};
@@ -27,6 +31,7 @@ pub fn service_data(job: JobId, secret: &[u8]) -> Vec<u8> {
 
 pub(super) struct Client {
     agent: ureq::Agent,
+    scheme: &'static str,
     secret: Vec<u8>,
     sign: fn(&[u8], &str) -> String,
     pub parallel_copies: usize,
@@ -61,10 +66,10 @@ impl From<ureq::Error> for Refusal {
 }
 
 impl Client {
-    pub fn new(secret: Vec<u8>, conf: &Conf) -> Result<Client, Failure> {
+    pub fn new(secret: Vec<u8>, trust: Option<Trust>, conf: &Conf) -> Result<Client, Failure> {
         let millis = |key, default| conf.get_int(key, default).map(Duration::from_millis);
         let limit = |key| millis(key, 180_000).map(|limit| Some(limit).filter(|it| !it.is_zero()));
-        let agent = ureq::Agent::config_builder()
+        let config = ureq::Agent::config_builder()
             .proxy(None)
             .max_redirects(0)
             .http_status_as_error(false)
@@ -72,6 +77,13 @@ impl Client {
             .timeout_connect(limit("mapreduce.reduce.shuffle.connect.timeout")?)
             .timeout_per_read(limit("mapreduce.reduce.shuffle.read.timeout")?)
             .build();
+        let (agent, scheme) = match trust {
+            Some(trust) => {
+                let connector = ().chain(TcpConnector::default()).chain(Tls::new(trust, conf)?);
+                (ureq::Agent::with_parts(config, connector, DefaultResolver::default()), "https")
+            }
+            None => (config.into(), "http"),
+        };
         let algorithm = "hadoop.security.secret-manager.key-generator.algorithm";
         let sign = match &*conf.get_or(algorithm, "HmacSHA1") {
             "HmacSHA1" => sign::<Hmac<sha1::Sha1>>,
@@ -90,7 +102,7 @@ impl Client {
                 false => Duration::from_secs(3),
             };
         let parallel_copies = conf.get_int("mapreduce.reduce.shuffle.parallelcopies", 5)?.max(1);
-        Ok(Client { agent: agent.into(), secret, sign, parallel_copies, retry_period })
+        Ok(Client { agent, scheme, secret, sign, parallel_copies, retry_period })
     }
 
     /// Asks for one partition of each of `runs`. The answers come in that order.
@@ -103,7 +115,7 @@ impl Client {
     ) -> Result<Response, Refusal> {
         let query = format!("/mapOutput?job={job}&reduce={partition}&map={}", runs.join(","));
         let signature = (self.sign)(&self.secret, &format!("{port}{query}"));
-        let request = self.agent.get(format!("http://{host}:{port}{query}"));
+        let request = self.agent.get(format!("{}://{host}:{port}{query}", self.scheme));
         let response = request
             .header("name", "mapreduce")
             .header("version", "1.0.0")

@@ -10,6 +10,8 @@ mod index;
 mod log;
 #[cfg(test)]
 mod tests;
+mod tls;
+mod trust;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -20,6 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use fetch::{FetchObserver, Fetched};
 pub use handler::service_data;
 pub use log::CompletionLog;
+pub use trust::Trust;
 
 use crate::conf::Conf;
 use crate::job::{AttemptId, Failure, FailureKind, JobId, TaskKind};
@@ -96,9 +99,11 @@ impl Shuffle {
     }
 
     /// `secret` is the one that the job's containers were started with: see [`service_data`].
+    /// With `trust`, handlers are reached over TLS.
     pub fn yarn(
         node: Node,
         secret: Vec<u8>,
+        trust: Option<Trust>,
         conf: &Conf,
         run_cache: usize,
     ) -> Result<Shuffle, Failure> {
@@ -108,7 +113,7 @@ impl Shuffle {
         Ok(Shuffle {
             dirs: node.local_dirs.iter().map(|dir| dir.join("output")).collect(),
             run_cache: Budget::new(run_cache),
-            transport: Transport::Handler(node, handler::Client::new(secret, conf)?),
+            transport: Transport::Handler(node, handler::Client::new(secret, trust, conf)?),
             reducers_run_once: false,
         })
     }

@@ -50,7 +50,7 @@ impl TwoNodes {
         let [mapper, reducer] = ["mapper", "reducer"].map(|id| {
             let (host, local_dirs) = ("127.0.0.1".into(), vec![dir.path().join(id)]);
             let node = Node { host, id: id.into(), shuffle_port, local_dirs };
-            Shuffle::yarn(node, SECRET.to_vec(), &conf, 0).unwrap()
+            Shuffle::yarn(node, SECRET.to_vec(), None, &conf, 0).unwrap()
         });
         let requests = Arc::new(AtomicUsize::new(0));
         let (count, output) = (requests.clone(), dir.path().join("mapper/output"));

@@ -68,8 +68,10 @@ pub fn run(conf: &Conf, args: &[String]) -> Option<u8> {
     }
     let file_systems = FileSystems::new(conf, &conf::user_name());
     let is_foreign = |operand: &str| {
-        let found = file_systems.qualify(operand).and_then(|path| file_systems.get(&path));
-        found.is_err_and(|error| error.kind() == ErrorKind::Unsupported)
+        let Ok(path) = file_systems.qualify(operand) else { return false };
+        // Hadoop's shell has ways of its own with mount points.
+        path.scheme() == "viewfs"
+            || file_systems.get(&path).is_err_and(|error| error.kind() == ErrorKind::Unsupported)
     };
     if operands.iter().any(|operand| is_foreign(operand)) || operands.is_empty() && is_foreign(".")
     {

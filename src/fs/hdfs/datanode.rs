@@ -1,13 +1,15 @@
 //! Connections to DataNodes, and the framing of the data transfer protocol.
 
 use std::collections::HashMap;
-use std::io::{self, BufReader, IoSlice, Read, Write};
+use std::io;
 use std::net::{TcpStream, ToSocketAddrs};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use prost::Message;
 
+pub(super) use super::connection::Connection;
+use super::sasl::Sasl;
 use crate::rpc::proto::datanode::{self as proto, Status};
 use crate::rpc::proto::namenode::{Block, DataNode, LocatedBlock};
 use crate::rpc::proto::security::Token;
@@ -19,13 +21,10 @@ const CONTROL_PROTOCOL: Protocol = Protocol {
     name: "org.apache.hadoop.hdfs.protocol.ClientDatanodeProtocol",
     token_kind: "HDFS_BLOCK_TOKEN",
 };
-/// Room for a packet's header and checksums. Data is read past this buffer, into its place.
-const READ_BUFFER_BYTES: usize = 1024;
 /// A DataNode neither sends nor accepts a larger packet.
 pub(super) const MAX_PACKET_BYTES: usize = 16 << 20;
-const MAX_MESSAGE_BYTES: usize = 1 << 20;
 /// The length that opens a packet counts itself.
-const PACKET_LENGTH_BYTES: usize = 4;
+pub(super) const PACKET_LENGTH_BYTES: usize = 4;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// About as long as the NameNode takes to notice a dead DataNode itself.
 const SUSPICION_TIME: Duration = Duration::from_secs(600);
@@ -40,6 +39,7 @@ pub(super) enum Op {
 /// How to reach DataNodes, and which have failed lately.
 pub(super) struct DataNodes {
     settings: Settings,
+    sasl: Sasl,
     use_host_names: bool,
     /// How long a DataNode may be silent.
     pub timeout: Duration,
@@ -48,20 +48,22 @@ pub(super) struct DataNodes {
 }
 
 impl DataNodes {
-    pub fn new(settings: Settings, use_host_names: bool, timeout: Duration) -> Self {
-        Self { settings, use_host_names, timeout, suspects: Mutex::default() }
+    pub fn new(settings: Settings, sasl: Sasl, use_host_names: bool, timeout: Duration) -> Self {
+        Self { settings, sasl, use_host_names, timeout, suspects: Mutex::default() }
     }
 
-    /// Connects to `node` and starts an operation.
+    /// Connects to `node` and starts an operation on the block that `token` is for.
     pub fn start(
         &self,
         node: &DataNode,
+        token: &Token,
         op: Op,
         request: &impl Message,
         timeout: Duration,
     ) -> io::Result<Connection> {
         let mut connection = self.connect(node).inspect_err(|_| self.suspect(node))?;
         connection.set_timeout(timeout)?;
+        self.sasl.protect(&mut connection, node, token)?;
         let head = [VERSION.to_be_bytes().as_slice(), &[op as u8]].concat();
         connection.send(&head, &request.encode_length_delimited_to_vec())?;
         Ok(connection)
@@ -74,7 +76,7 @@ impl DataNodes {
         }
         let stream = stream?;
         stream.set_nodelay(true)?;
-        Ok(Connection(BufReader::with_capacity(READ_BUFFER_BYTES, stream)))
+        Ok(Connection::new(stream))
     }
 
     /// How much of a block that is still being written can be read from `node`.
@@ -149,78 +151,4 @@ pub(super) fn encode_packet_header(
     out.extend((payload_len as u32).to_be_bytes());
     out.extend((header.encoded_len() as u16).to_be_bytes());
     header.encode(out).expect("a Vec grows as needed");
-}
-
-/// One operation's socket.
-pub(super) struct Connection(BufReader<TcpStream>);
-
-impl Connection {
-    pub fn set_timeout(&self, timeout: Duration) -> io::Result<()> {
-        self.0.get_ref().set_read_timeout(Some(timeout))?;
-        self.0.get_ref().set_write_timeout(Some(timeout))
-    }
-
-    /// Sends both parts, in one system call if they fit.
-    pub fn send(&mut self, head: &[u8], body: &[u8]) -> io::Result<()> {
-        let mut parts = &mut [IoSlice::new(head), IoSlice::new(body)][..];
-        while !parts.is_empty() {
-            match self.0.get_mut().write_vectored(parts) {
-                Ok(written) => IoSlice::advance_slices(&mut parts, written),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(explain(error)),
-            }
-        }
-        Ok(())
-    }
-
-    pub fn read_exact(&mut self, buf: &mut [u8]) -> io::Result<()> {
-        self.0.read_exact(buf).map_err(explain)
-    }
-
-    fn read_array<const N: usize>(&mut self) -> io::Result<[u8; N]> {
-        let mut bytes = [0; N];
-        self.read_exact(&mut bytes).map(|()| bytes)
-    }
-
-    /// Reads a message that follows its length, which is a varint.
-    pub fn read_message<M: Message + Default>(&mut self) -> io::Result<M> {
-        let mut len = 0;
-        for shift in (0..u32::BITS).step_by(7) {
-            let [byte] = self.read_array()?;
-            len |= usize::from(byte & 0x7f) << shift;
-            if byte < 0x80 && len <= MAX_MESSAGE_BYTES {
-                return self.decode(len);
-            }
-        }
-        Err(io::Error::other("sent a malformed message"))
-    }
-
-    /// Reads a packet up to its data: the header, and the checksums into `sums`.
-    pub fn read_packet_header(&mut self, sums: &mut Vec<u8>) -> io::Result<proto::PacketHeader> {
-        let payload_len = u32::from_be_bytes(self.read_array()?) as usize;
-        let header_len = u16::from_be_bytes(self.read_array()?);
-        let header: proto::PacketHeader = self.decode(header_len.into())?;
-        let sums_len = usize::try_from(header.data_len)
-            .ok()
-            .and_then(|data_len| payload_len.checked_sub(PACKET_LENGTH_BYTES + data_len))
-            .filter(|_| payload_len <= MAX_PACKET_BYTES);
-        sums.resize(sums_len.ok_or_else(|| io::Error::other("sent a malformed packet"))?, 0);
-        self.read_exact(sums)?;
-        Ok(header)
-    }
-
-    fn decode<M: Message + Default>(&mut self, len: usize) -> io::Result<M> {
-        let mut bytes = vec![0; len];
-        self.read_exact(&mut bytes)?;
-        M::decode(bytes.as_slice()).map_err(io::Error::other)
-    }
-}
-
-/// Replaces the messages that say nothing of a socket.
-fn explain(error: io::Error) -> io::Error {
-    match error.kind() {
-        io::ErrorKind::WouldBlock => io::Error::new(io::ErrorKind::TimedOut, "timed out"),
-        io::ErrorKind::UnexpectedEof => io::Error::other("closed the connection"),
-        _ => error,
-    }
 }

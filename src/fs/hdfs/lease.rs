@@ -28,7 +28,7 @@ pub(super) struct OpenFile {
     pub id: u64,
     pub block_size: u64,
     pub replication: u16,
-    pub is_erasure_coded: bool,
+    pub erasure_coding: Option<proto::ErasureCoding>,
     was_synced: AtomicBool,
 }
 
@@ -75,7 +75,7 @@ impl OpenFile {
             id: status.file_id,
             block_size: request.block_size,
             replication: status.replication as u16,
-            is_erasure_coded: status.erasure_coding.is_some(),
+            erasure_coding: status.erasure_coding,
             was_synced: AtomicBool::new(false),
         })
     }

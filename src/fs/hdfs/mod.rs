@@ -1,19 +1,20 @@
 //! HDFS.
 //!
-//! We make the NameNode's calls ourselves, and move the blocks of replicated files ourselves, on
-//! the caller's thread. [`delegated`] hands the other transfers to `hdfs-native`.
+//! We make the NameNode's calls ourselves, and move blocks ourselves, on the caller's thread.
 
+mod connection;
 mod datanode;
-mod delegated;
 mod lease;
 mod namenode;
 mod pipeline;
 mod reader;
 mod replacement;
+mod sasl;
+mod striped;
 mod writer;
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use self::datanode::{DataNodes, MAX_PACKET_BYTES};
@@ -21,6 +22,8 @@ use self::lease::OpenFile;
 use self::namenode::{NameNode, lookup, typed};
 use self::reader::LOCATE_BYTES;
 use self::replacement::Replacement;
+use self::sasl::Sasl;
+use self::striped::Policy;
 use super::checksum::{ChunkSums, Crc};
 use super::cursor;
 use super::{
@@ -29,8 +32,9 @@ use super::{
 };
 use crate::conf::Conf;
 use crate::rpc::proto::namenode as proto;
-use crate::rpc::{self, Patience, Settings};
+use crate::rpc::{self, Credentials, Patience, Settings};
 
+const CLIENT_CLASS: &str = "org.apache.hadoop.hdfs.DistributedFileSystem";
 const HAS_ACL_FLAG: u32 = 1;
 const IS_ENCRYPTED_FLAG: u32 = 2;
 /// Stands for a timeout of 0, which means none.
@@ -38,9 +42,8 @@ const NO_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// One name service and its DataNodes, with the settings that readers and writers share.
 struct Cluster {
-    name_node: NameNode,
+    name_node: Arc<NameNode>,
     data_nodes: DataNodes,
-    settings: Settings,
     checksums: ChunkSums,
     replacement: Replacement,
     block_size: u64,
@@ -70,10 +73,11 @@ impl Cluster {
         if !(1..=MAX_PACKET_BYTES / 2).contains(&chunk_len) {
             return Err(rpc::Error::Setup(format!("dfs.bytes-per-checksum cannot be {chunk_len}")));
         }
+        let name_node = Arc::new(NameNode::new(conf, authority, settings.clone(), patience)?);
+        let sasl = Sasl::new(conf, name_node.clone())?;
         Ok(Self {
-            name_node: NameNode::new(conf, authority, settings.clone(), patience)?,
-            data_nodes: DataNodes::new(settings.clone(), use_host_names, timeout),
-            settings,
+            name_node,
+            data_nodes: DataNodes::new(settings, sasl, use_host_names, timeout),
             checksums: ChunkSums { crc, chunk_len },
             replacement: Replacement::new(conf)?,
             block_size: conf.get_bytes("dfs.blocksize", 128 << 20)?,
@@ -90,8 +94,6 @@ impl Cluster {
 pub(super) struct Hdfs {
     cluster: Arc<Cluster>,
     conf: Conf,
-    server_defaults: OnceLock<proto::ServerDefaults>,
-    delegate: OnceLock<hdfs_native::Client>,
 }
 
 impl Hdfs {
@@ -107,19 +109,16 @@ impl Hdfs {
             let cause = "no NameNode is named, here or in fs.defaultFS";
             return Err(Error::new(ErrorKind::Invalid, path, cause));
         }
-        if rpc::is_secure(conf) {
-            return Err(Error::new(
-                ErrorKind::Unsupported,
-                path,
-                "HDFS with Kerberos is not supported",
-            ));
+        // Another class may give these paths another meaning, as ViewFs's overload scheme does.
+        let class = conf.get_trimmed("fs.hdfs.impl").filter(|class| class != CLIENT_CLASS);
+        if let Some(demand) = class.or_else(|| rpc::unmet_demand(conf)) {
+            let cause = format!("stampede does not implement {demand}");
+            return Err(Error::new(ErrorKind::Unsupported, path, cause));
         }
         let cluster = Cluster::new(conf, path.authority(), user, umask, patience);
         Ok(Self {
             cluster: Arc::new(cluster.map_err(|error| typed(path, error))?),
             conf: conf.clone(),
-            server_defaults: OnceLock::new(),
-            delegate: OnceLock::new(),
         })
     }
 
@@ -128,19 +127,26 @@ impl Hdfs {
     }
 
     fn server_defaults(&self, path: &Path) -> Result<&proto::ServerDefaults> {
-        get_or_try_init(&self.server_defaults, || {
-            let response: proto::GetServerDefaultsResponse =
-                self.name_node().call(path, "getServerDefaults", &())?;
-            Ok(response.defaults)
-        })
+        self.name_node().server_defaults().map_err(|error| typed(path, error))
     }
 
-    fn delegate(&self, path: &Path) -> Result<&hdfs_native::Client> {
-        get_or_try_init(&self.delegate, || delegated::connect(&self.cluster, path))
+    fn locate_readable(&self, path: &Path, offset: u64, len: u64) -> Result<proto::LocatedBlocks> {
+        let located = self.name_node().locate(path, offset, len)?;
+        if located.encryption.is_some() {
+            return Err(namenode::encrypted(path));
+        }
+        Policy::of(path, located.erasure_coding.as_ref())?;
+        Ok(located)
     }
 
-    fn encrypts_transfers(&self, path: &Path) -> Result<bool> {
-        Ok(self.server_defaults(path)?.encrypts_data_transfer)
+    /// The status of `path`, or else of the nearest directory above it that exists.
+    fn nearest_status(&self, path: &Path) -> Result<proto::FileStatus> {
+        for ancestor in std::iter::successors(Some(path.clone()), Path::parent) {
+            if let Some(status) = self.name_node().file_info(&ancestor)? {
+                return Ok(status);
+            }
+        }
+        Err(Error::not_found(path))
     }
 
     fn listing(&self, path: &Path, need_location: bool) -> Result<Vec<LocatedStatus>> {
@@ -155,6 +161,13 @@ impl Hdfs {
             let page = lookup::<proto::GetListingResponse>(response)?.and_then(|r| r.page);
             let page = page.ok_or_else(|| Error::not_found(path))?;
             let last_name = page.entries.last().map(|entry| entry.name.clone());
+            if need_location {
+                // Locations are asked for to plan a job, which must learn now what it cannot read.
+                let mut files = page.entries.iter().filter(|entry| entry.len > 0);
+                files.try_for_each(|file| {
+                    check_readable(&path.join(String::from_utf8_lossy(&file.name)), file)
+                })?;
+            }
             listing.extend(page.entries.into_iter().map(|mut entry| LocatedStatus {
                 blocks: entry.locations.take().map(locations).unwrap_or_default(),
                 status: describe(path, entry),
@@ -188,46 +201,28 @@ impl FileSystem for Hdfs {
         if file.is_dir || file.len == 0 {
             return Ok(Vec::new());
         }
-        self.name_node().locate(&file.path, 0, file.len).map(locations)
+        let located = self.locate_readable(&file.path, 0, file.len)?;
+        Ok(locations(located))
     }
 
     fn open_range(&self, path: &Path, range: Range<u64>) -> Result<Box<dyn FileReader>> {
         // One byte more takes in the block that holds the end of a split's last line.
         let len = range.end.saturating_sub(range.start).min(LOCATE_BYTES) + 1;
-        let located = self.name_node().locate(path, range.start, len)?;
-        if located.encryption.is_some() {
-            return Err(namenode::encrypted(path));
-        }
-        if located.erasure_coding.is_none() && !self.encrypts_transfers(path)? {
-            return Ok(cursor::open(
-                reader::Reader::new(self.cluster.clone(), path, located)?,
-                range,
-            ));
-        }
-        // `hdfs-native` would leave an unfinished block out without a word.
-        if located.last_block.is_some() && !located.is_last_block_complete {
-            return Err(Error::new(ErrorKind::Unavailable, path, "it is still open for writing"));
-        }
-        Ok(cursor::open(delegated::Reader::open(self.delegate(path)?, path)?, range))
+        let located = self.locate_readable(path, range.start, len)?;
+        // They say how to reach DataNodes, none of which must be blamed if they cannot be had.
+        self.server_defaults(path)?;
+        Ok(cursor::open(reader::Reader::new(self.cluster.clone(), path, located)?, range))
     }
 
     fn create(&self, path: &Path, options: &CreateOptions) -> Result<Box<dyn FileWriter>> {
-        let mut options = *options;
-        if !self.encrypts_transfers(path)? {
-            let file = OpenFile::create(&self.cluster, path, &options)?;
-            if !file.is_erasure_coded {
-                return Ok(Box::new(writer::Writer::new(file)));
-            }
-            // Only creating a file shows its policy. Ours holds the name until it is replaced.
-            file.complete(None)?;
-            options.overwrite = true;
+        self.server_defaults(path)?;
+        let file = OpenFile::create(&self.cluster, path, options)?;
+        // Only creating a file shows its policy.
+        match Policy::of(path, file.erasure_coding.as_ref()) {
+            Ok(None) => Ok(Box::new(writer::Writer::new(file))),
+            Ok(Some(policy)) => Ok(Box::new(striped::Writer::new(file, policy))),
+            Err(error) => self.delete(path, false).and(Err(error)),
         }
-        Ok(Box::new(delegated::Writer::create(
-            &self.cluster,
-            self.delegate(path)?,
-            path,
-            &options,
-        )?))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> Result<()> {
@@ -289,16 +284,25 @@ impl FileSystem for Hdfs {
     }
 
     fn check_supported(&self, path: &Path) -> Result<()> {
-        for ancestor in std::iter::successors(Some(path.clone()), Path::parent) {
-            match self.name_node().file_info(&ancestor)? {
-                Some(status) if status.flags & IS_ENCRYPTED_FLAG != 0 => {
-                    return Err(namenode::encrypted(path));
-                }
-                Some(_) => break,
-                None => {}
-            }
+        match lookup(self.nearest_status(path))? {
+            Some(status) => check_readable(path, &status),
+            None => Ok(()),
         }
-        Ok(())
+    }
+
+    fn keep_replicated(&self, dir: &Path) -> Result<()> {
+        let parent = self.nearest_status(&dir.parent().unwrap_or_else(|| dir.clone()))?;
+        if parent.erasure_coding.is_none() {
+            return Ok(());
+        }
+        self.mkdirs(dir)?;
+        let (path, policy) = (dir.path().to_owned(), "replication".to_owned());
+        let request = proto::SetErasureCodingPolicyRequest { path, policy };
+        self.name_node().call(dir, "setErasureCodingPolicy", &request)
+    }
+
+    fn add_tokens(&self, path: &Path, renewer: &str, credentials: &mut Credentials) -> Result<()> {
+        self.name_node().add_token(renewer, credentials).map_err(|error| typed(path, error))
     }
 
     fn has_trash(&self, path: &Path) -> Result<bool> {
@@ -332,10 +336,10 @@ fn locations(located: proto::LocatedBlocks) -> Vec<BlockLocation> {
     located.blocks.into_iter().map(location).collect()
 }
 
-/// A failure is not remembered, so the next call tries again.
-fn get_or_try_init<T>(cell: &OnceLock<T>, init: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
-        Some(value) => Ok(value),
-        None => init().map(|value| cell.get_or_init(|| value)),
+/// Fails with `Unsupported` if we could not read this file, or the files of this directory.
+fn check_readable(path: &Path, status: &proto::FileStatus) -> Result<()> {
+    if status.flags & IS_ENCRYPTED_FLAG != 0 {
+        return Err(namenode::encrypted(path));
     }
+    Policy::of(path, status.erasure_coding.as_ref()).map(drop)
 }

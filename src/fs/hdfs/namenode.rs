@@ -1,5 +1,6 @@
 //! Blocking calls to a name service, with its exceptions turned into kinds.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use hadoop_native::security::KerberosServerPrincipal;
@@ -7,8 +8,10 @@ use prost::Message;
 
 use crate::conf::Conf;
 use crate::fs::{Error, ErrorKind, Path, Result};
-use crate::rpc::proto::namenode as proto;
-use crate::rpc::{self, Client, Patience, Protocol, Service, Settings, with_default_port};
+use crate::rpc::proto::{namenode as proto, security};
+use crate::rpc::{
+    self, Client, Credentials, Patience, Protocol, Service, Settings, Token, with_default_port,
+};
 
 const PROTOCOL: Protocol = Protocol {
     daemon: "NameNode",
@@ -23,6 +26,7 @@ pub(super) struct NameNode {
     pub client: Client,
     /// The name service, or `host:port`.
     pub name: String,
+    server_defaults: OnceLock<proto::ServerDefaults>,
 }
 
 impl NameNode {
@@ -34,7 +38,35 @@ impl NameNode {
     ) -> rpc::Result<Self> {
         let service = find_service(conf, authority)?;
         let name = canonical_name(conf, authority);
-        Ok(Self { client: Client::new(PROTOCOL, service, settings, patience), name })
+        let client = Client::new(PROTOCOL, service, settings, patience);
+        Ok(Self { client, name, server_defaults: OnceLock::new() })
+    }
+
+    /// A failure is not remembered, so the next call tries again.
+    pub fn server_defaults(&self) -> rpc::Result<&proto::ServerDefaults> {
+        if let Some(defaults) = self.server_defaults.get() {
+            return Ok(defaults);
+        }
+        let response: proto::GetServerDefaultsResponse = self.try_call("getServerDefaults", &())?;
+        Ok(self.server_defaults.get_or_init(|| response.defaults))
+    }
+
+    /// Adds a delegation token for this name service, unless there is one.
+    pub fn add_token(&self, renewer: &str, credentials: &mut Credentials) -> rpc::Result<()> {
+        let service = rpc::block_on(self.client.token_service());
+        let is_ours = |t: &Token| t.kind() == PROTOCOL.token_kind && t.covers_service(&service);
+        if credentials.tokens().iter().any(is_ours) {
+            return Ok(());
+        }
+        let request = security::GetDelegationTokenRequest { renewer: renewer.to_owned() };
+        let response: security::GetDelegationTokenResponse =
+            self.try_call("getDelegationToken", &request)?;
+        // A NameNode without security has none to give.
+        if let Some(token) = response.token {
+            let token = security::Token { service: service.clone(), ..token };
+            credentials.add_token(service, token.into());
+        }
+        Ok(())
     }
 
     /// Makes a call about `path` that is harmless to repeat.
@@ -170,12 +202,11 @@ fn find_service(conf: &Conf, authority: &str) -> rpc::Result<Service> {
     if addresses.is_empty() {
         addresses.push(name);
     }
-    let pattern =
-        || setting("dfs.namenode.kerberos.principal.pattern").unwrap_or_else(|| "*".into());
-    let principal = setting("dfs.namenode.kerberos.principal").map_or_else(
-        || KerberosServerPrincipal::Pattern(pattern()),
-        KerberosServerPrincipal::Configured,
-    );
+    let pattern = setting("dfs.namenode.kerberos.principal.pattern");
+    let principal = match (pattern, setting("dfs.namenode.kerberos.principal")) {
+        (None, Some(principal)) => KerberosServerPrincipal::Configured(principal),
+        (pattern, _) => KerberosServerPrincipal::Pattern(pattern.unwrap_or_else(|| "*".into())),
+    };
     let attempts: u32 = conf.get_int("dfs.client.failover.max.attempts", 15)?;
     let longest_pause = conf.get_int("dfs.client.failover.sleep.max.millis", 15_000)?;
     let max_wait = Duration::from_millis(longest_pause).saturating_mul(attempts);

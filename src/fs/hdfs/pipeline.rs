@@ -105,6 +105,13 @@ impl Pipeline {
         Err(Error::new(ErrorKind::Unavailable, &file.path, cause))
     }
 
+    /// Connects the one node of a block of an erasure-coded group, or says why it cannot.
+    pub fn single(file: &Arc<OpenFile>, located: LocatedBlock) -> Result<Self, String> {
+        let pipeline = Self::new(file.clone(), located);
+        let connection = pipeline.connect(Stage::Create, 0).map_err(|fault| fault.cause)?;
+        Ok(Self { link: Ok(connection), ..pipeline })
+    }
+
     fn new(file: Arc<OpenFile>, mut located: LocatedBlock) -> Self {
         located.block.len = 0;
         Self {
@@ -262,8 +269,9 @@ impl Pipeline {
             target_storage_ids: storage_ids.iter().skip(1).cloned().collect(),
         };
         let timeout = data_nodes.timeout + TIMEOUT_PER_NODE * nodes.len() as u32;
-        let mut connection =
-            data_nodes.start(&nodes[0], Op::Write, &request, timeout).map_err(Fault::of_first)?;
+        let mut connection = data_nodes
+            .start(&nodes[0], token, Op::Write, &request, timeout)
+            .map_err(Fault::of_first)?;
         let response: proto::Response = connection.read_message().map_err(Fault::of_first)?;
         datanode::check(&response).map_err(|error| {
             let is_named = |DataNode { id, .. }: &DataNode| {
@@ -393,12 +401,13 @@ impl Pipeline {
         let timeout = data_nodes.timeout
             + 2 * TIMEOUT_PER_NODE
             + Duration::from_secs(self.sent_len / BYTES_PER_SECOND);
-        datanode::check(&data_nodes.start(source, Op::Transfer, &request, timeout)?.read_message()?)
+        let mut copy = data_nodes.start(source, &longer.token, Op::Transfer, &request, timeout)?;
+        datanode::check(&copy.read_message()?)
     }
 }
 
 /// Asks for a block on none of `failed`, and if possible on no node that failed other files.
-fn allocate(
+pub(super) fn allocate(
     file: &OpenFile,
     previous: Option<&Block>,
     failed: &[DataNode],

@@ -1,4 +1,4 @@
-//! Reads a replicated file on the caller's thread, from the socket straight into its buffer.
+//! Reads a file on the caller's thread, from the socket straight into its buffer.
 
 use std::io;
 use std::ops::Range;
@@ -9,6 +9,7 @@ use prost::Message;
 
 use super::Cluster;
 use super::datanode::{self, Connection, Op, describe, is_among};
+use super::striped::{GroupReader, Policy};
 use crate::fs::checksum::{ChunkSums, Crc};
 use crate::fs::cursor::{Source, copy_prefix};
 use crate::fs::{Error, ErrorKind, Path, Result};
@@ -32,6 +33,8 @@ pub(super) struct Reader {
     /// Tells the file from another that takes its name. `None` while it is still growing.
     last_block_id: Option<u64>,
     stream: Option<BlockStream>,
+    /// Takes the place of `stream` if the file is erasure-coded.
+    striped: Option<GroupReader>,
     /// Replicas of the current block that failed, and how.
     failures: Vec<(DataNode, io::Error)>,
 }
@@ -40,9 +43,19 @@ impl Reader {
     pub fn new(cluster: Arc<Cluster>, path: &Path, located: LocatedBlocks) -> Result<Self> {
         let last_block_id = located.last_block.as_ref().map(|last| last.block.id);
         let last_block_id = last_block_id.filter(|_| located.is_last_block_complete);
+        let striped = Policy::of(path, located.erasure_coding.as_ref())?.map(GroupReader::new);
         let (blocks, len) = with_unfinished_block(&cluster, path, located)?;
         let path = path.clone();
-        Ok(Self { cluster, path, len, blocks, last_block_id, stream: None, failures: Vec::new() })
+        Ok(Self {
+            cluster,
+            path,
+            len,
+            blocks,
+            last_block_id,
+            stream: None,
+            striped,
+            failures: Vec::new(),
+        })
     }
 
     fn read_any_replica(
@@ -52,6 +65,9 @@ impl Reader {
         buf: &mut [u8],
     ) -> Option<usize> {
         self.failures.clear();
+        if let Some(striped) = &mut self.striped {
+            return striped.read(&self.cluster, block, wanted, buf, &mut self.failures);
+        }
         // The NameNode lists the nearest first.
         let (suspects, mut nodes) = (self.cluster.data_nodes.suspects(), block.nodes.clone());
         nodes.sort_by_key(|node| is_among(node, &suspects));
@@ -111,8 +127,7 @@ impl Reader {
         let corrupt = self.failures.drain(..).filter(|(_, error)| is_corruption(error));
         let nodes: Vec<_> = corrupt.map(|(node, _)| node).collect();
         if (1..=limit).contains(&nodes.len()) {
-            let bad =
-                LocatedBlock { nodes, storage_types: vec![], storage_ids: vec![], ..block.clone() };
+            let bad = LocatedBlock { block: block.block.clone(), nodes, ..Default::default() };
             let request = ReportBadBlocksRequest { blocks: vec![bad] };
             // The read's outcome does not depend on it.
             let _ = self.cluster.name_node.try_call::<()>("reportBadBlocks", &request);
@@ -167,6 +182,9 @@ fn with_unfinished_block(
     let Some(mut last) = last_block.filter(|_| !is_last_block_complete) else {
         return Ok((blocks, file_len));
     };
+    if located.erasure_coding.is_some() {
+        return Err(Error::new(ErrorKind::Unavailable, path, "it is still open for writing"));
+    }
     let mut failure =
         (last.nodes.is_empty() && last.block.len > 0).then(|| "no DataNode holds it".to_owned());
     let visible_len = last.nodes.iter().find_map(|node| {
@@ -195,7 +213,7 @@ fn is_corruption(error: &io::Error) -> bool {
 }
 
 /// The packets of one range of one replica. Offsets are in the file. After an error it is unusable.
-struct BlockStream {
+pub(super) struct BlockStream {
     connection: Connection,
     /// `None` if the block was written without.
     checksums: Option<ChunkSums>,
@@ -212,7 +230,7 @@ struct BlockStream {
 }
 
 impl BlockStream {
-    fn open(
+    pub fn open(
         cluster: &Cluster,
         node: &DataNode,
         block: &LocatedBlock,
@@ -224,7 +242,8 @@ impl BlockStream {
             len: range.end - range.start,
         };
         let data_nodes = &cluster.data_nodes;
-        let mut connection = data_nodes.start(node, Op::Read, &request, data_nodes.timeout)?;
+        let mut connection =
+            data_nodes.start(node, &block.token, Op::Read, &request, data_nodes.timeout)?;
         let response: proto::Response = connection.read_message()?;
         datanode::check(&response)?;
         let proto::response::ReadChecksum { checksum, chunk_offset } = response.read_checksum;
@@ -248,9 +267,22 @@ impl BlockStream {
         })
     }
 
-    fn reaches(&self, position: u64) -> bool {
+    pub fn reaches(&self, position: u64) -> bool {
         let first = self.next - self.staged.len() as u64;
         (first..self.end.min(self.next + MAX_SKIP_BYTES)).contains(&position)
+    }
+
+    pub fn ends_after(&self, position: u64) -> bool {
+        position < self.end
+    }
+
+    /// Fills `buf`, whose first byte it [`reaches`](Self::reaches) and whose last it ends after.
+    pub fn read_exact(&mut self, position: u64, buf: &mut [u8]) -> io::Result<()> {
+        let mut filled = 0;
+        while filled < buf.len() {
+            filled += self.read(position + filled as u64, &mut buf[filled..])?;
+        }
+        Ok(())
     }
 
     /// Reads at least one byte at a `position` that it [`reaches`](Self::reaches).

@@ -38,7 +38,10 @@ pub(super) struct Writer {
 impl Writer {
     pub fn new(file: OpenFile) -> Self {
         let (file, pipeline) = (Arc::new(file), SharedPipeline::default());
-        let keeper = rpc::runtime().spawn(keep_open(file.clone(), pipeline.clone()));
+        let borrowed = pipeline.clone();
+        let keeper = rpc::runtime().spawn(keep_open(file.clone(), move |idle| {
+            lock(&borrowed).iter_mut().for_each(|open| open.keep_alive(idle));
+        }));
         let packet = Packet::default();
         Self { file, pipeline, previous: None, packet, repeated_len: 0, failure: None, keeper }
     }
@@ -129,20 +132,23 @@ impl Drop for Writer {
     }
 }
 
-/// Keeps the lease and the pipeline from expiring while the caller computes.
-async fn keep_open(file: Arc<OpenFile>, pipeline: SharedPipeline) {
+/// Keeps the lease and the pipelines from expiring while the caller computes. `beat` is to keep
+/// alive those that have been idle for the time that it is given.
+pub(super) async fn keep_open(
+    file: Arc<OpenFile>,
+    beat: impl Fn(Duration) + Clone + Send + 'static,
+) {
     let interval = LONGEST_HEARTBEAT_INTERVAL.min(file.cluster.data_nodes.timeout / 3);
-    let heartbeats = async {
+    let heartbeats = async move {
         loop {
             tokio::time::sleep(interval).await;
-            let pipeline = pipeline.clone();
-            let beat = move || lock(&pipeline).as_mut().map(|open| open.keep_alive(interval / 2));
-            let _ = tokio::task::spawn_blocking(beat).await;
+            let beat = beat.clone();
+            let _ = tokio::task::spawn_blocking(move || beat(interval / 2)).await;
         }
     };
     tokio::join!(file.keep_lease(), heartbeats);
 }
 
-fn lock(pipeline: &SharedPipeline) -> MutexGuard<'_, Option<Pipeline>> {
-    pipeline.lock().unwrap_or_else(PoisonError::into_inner)
+pub(super) fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,9 +7,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::{SinkExt, StreamExt};
 use rustls::client::WantsClientCert;
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer, ServerName};
 use rustls::server::WebPkiClientVerifier;
+use rustls::version::TLS13;
 use rustls::{ClientConfig, ConfigBuilder, RootCertStore, ServerConfig};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,8 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::{TlsAcceptor, TlsConnector, TlsStream};
 use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
+
+use crate::rpc::crypto;
 
 /// The name in every job's certificate. It is the key that tells jobs apart.
 const NAME: &str = "job.stampede.invalid";
@@ -62,7 +64,7 @@ impl JobKey {
     pub fn acceptor(&self) -> io::Result<Acceptor> {
         let verifier = WebPkiClientVerifier::builder_with_provider(self.roots()?, crypto()).build();
         let config = ServerConfig::builder_with_provider(crypto())
-            .with_safe_default_protocol_versions()
+            .with_protocol_versions(&[&TLS13])
             .map_err(io::Error::other)?
             .with_client_cert_verifier(verifier.map_err(io::Error::other)?)
             .with_single_cert(self.chain(), self.key());
@@ -71,7 +73,7 @@ impl JobKey {
 
     fn client_config(&self) -> io::Result<ConfigBuilder<ClientConfig, WantsClientCert>> {
         let config = ClientConfig::builder_with_provider(crypto());
-        let config = config.with_safe_default_protocol_versions().map_err(io::Error::other)?;
+        let config = config.with_protocol_versions(&[&TLS13]).map_err(io::Error::other)?;
         Ok(config.with_root_certificates(self.roots()?))
     }
 
@@ -95,11 +97,6 @@ impl Acceptor {
         socket.set_nodelay(true)?;
         Ok(split(timeout(HANDSHAKE_LIMIT, self.0.accept(socket)).await??.into()))
     }
-}
-
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is small to ship")]
-fn crypto() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 fn split(stream: TlsStream<TcpStream>) -> (Outgoing, Incoming) {

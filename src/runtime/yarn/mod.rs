@@ -18,6 +18,7 @@ mod server;
 mod staging;
 mod submit;
 mod ticket;
+mod tokens;
 mod worker;
 
 pub(super) use client::run;

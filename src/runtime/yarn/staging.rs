@@ -5,21 +5,26 @@
 //!     stampede/                       see the binary cache
 //!     <job id>/job                    the plan and the splits
 //!     <job id>/files/<n>/<name>       side files
+//!     <job id>/trust                  the ShuffleHandlers' certificates, if they use TLS
 //!     <job id>/journal/               see the journal
 //! ```
 
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::channel::encode;
 use crate::conf::Conf;
 use crate::fs::{self, CreateOptions, FileSystem, FileSystems, Path};
-use crate::job::{Failure, FailureKind, Job, SideFile};
+use crate::job::{Failure, FailureKind, Job, Plan, SideFile};
+use crate::planner::security::staging_area;
 use crate::runtime::side_files;
+use crate::shuffle::Trust;
 use crate::yarn::{LocalResource, ResourceKind, Visibility};
 
 pub(super) const JOB_FILE: &str = "job";
+const TRUST_FILE: &str = "trust";
 
 /// All that an ApplicationMaster starts from.
 #[derive(Serialize, Deserialize)]
@@ -46,8 +51,8 @@ pub(super) struct Staging {
 /// Creates the user's staging area if need be, and makes sure that nobody else controls it.
 pub(super) fn user_area(conf: &Conf, file_systems: &FileSystems) -> Result<Path, Failure> {
     const KEY: &str = "yarn.app.mapreduce.am.staging-dir";
-    let root = file_systems.qualify(&conf.get_or(KEY, "/tmp/hadoop-yarn/staging"))?;
-    let area = root.join(file_systems.user()).join(".staging");
+    // NodeManagers need not know the client's mount table.
+    let area = file_systems.resolve(&staging_area(conf, file_systems)?)?;
     let fs = file_systems.get(&area)?;
     let status = match fs.try_status(&area)? {
         Some(status) => status,
@@ -79,10 +84,11 @@ impl Staging {
     ) -> Result<Vec<LocalResource>, Failure> {
         let numbered: Vec<_> = files.iter().enumerate().collect();
         fs::in_parallel(&numbered, |&(index, file)| {
-            let from = file_systems.get(&file.source)?;
-            let mut status = from.status(&file.source)?;
+            let source = file_systems.resolve(&file.source)?;
+            let from = file_systems.get(&source)?;
+            let mut status = from.status(&source)?;
             let name = shell_safe(file.source.name());
-            if file.source.is_local() || name != file.source.name() {
+            if source.is_local() || name != source.name() {
                 let target = self.dir.join(format!("files/{index}/{name}"));
                 side_files::copy(&*from, &status, &*self.fs, &target)?;
                 if !status.is_dir {
@@ -92,18 +98,34 @@ impl Staging {
             }
             let kind = if file.unpack { ResourceKind::Archive } else { ResourceKind::File };
             // A file that outlives the job may stay in the nodes' caches for the next.
-            let shared = status.path == file.source;
+            let shared = status.path == source;
             let visibility = if shared { Visibility::Private } else { Visibility::Application };
             Ok(LocalResource::new(&status, kind, visibility))
         })
     }
 
     pub fn write_job(&self, staged: &StagedJob) -> Result<(), Failure> {
-        Ok(self.fs.write(&self.dir.join(JOB_FILE), &encode(staged), &CreateOptions::default())?)
+        if shuffles_over_tls(&staged.job.plan) {
+            self.write(TRUST_FILE, &Trust::of_client(&staged.job.plan.conf)?)?;
+        }
+        self.write(JOB_FILE, staged)
     }
 
     pub fn read_job(&self) -> Result<StagedJob, Failure> {
-        let path = self.dir.join(JOB_FILE);
+        self.read(JOB_FILE)
+    }
+
+    /// What the client trusts, if `plan` has a shuffle over TLS.
+    pub fn read_trust(&self, plan: &Plan) -> Result<Option<Trust>, Failure> {
+        shuffles_over_tls(plan).then(|| self.read(TRUST_FILE)).transpose()
+    }
+
+    fn write(&self, name: &str, content: &impl Serialize) -> Result<(), Failure> {
+        Ok(self.fs.write(&self.dir.join(name), &encode(content), &CreateOptions::default())?)
+    }
+
+    fn read<T: DeserializeOwned>(&self, name: &str) -> Result<T, Failure> {
+        let path = self.dir.join(name);
         postcard::from_bytes(&self.fs.read(&path)?)
             .map_err(|error| Failure::bad_job(format!("{path} is no job of this build's: {error}")))
     }
@@ -113,6 +135,10 @@ impl Staging {
             tracing::warn!("the staging directory could not be removed: {error}");
         }
     }
+}
+
+fn shuffles_over_tls(plan: &Plan) -> bool {
+    plan.reduce.is_some() && Trust::is_needed(&plan.conf)
 }
 
 /// A NodeManager pastes a file's name into its launch script, and parses it as a URI.

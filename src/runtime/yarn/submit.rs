@@ -6,13 +6,13 @@ use super::binary_cache::Binary;
 use super::container::launch_context;
 use super::staging::{StagedJob, Staging, user_area};
 use super::ticket::Ticket;
-use super::{cluster_failure, job_id};
+use super::{cluster_failure, job_id, tokens};
 use crate::conf::Conf;
 use crate::fs::FileSystems;
 use crate::job::{Failure, Job};
 use crate::rpc::{self, block_on};
 use crate::schedule::Policy;
-use crate::yarn::{self, ApplicationId, NodeReport, Resource, ResourceManager, Submission};
+use crate::yarn::{ApplicationId, NodeReport, Resource, ResourceManager, Submission};
 
 /// An application that the ResourceManager has taken.
 pub(super) struct Submitted {
@@ -24,19 +24,19 @@ pub(super) struct Submitted {
 
 /// Leaves nothing in the staging area if it fails.
 pub(super) fn submit(
-    job: Job,
+    mut job: Job,
     watched: bool,
     manager: &ResourceManager,
     file_systems: &FileSystems,
 ) -> Result<Submitted, Failure> {
+    let mut credentials = rpc::credentials(&job.plan.conf).map_err(cluster_failure)?;
+    rpc::TOKEN_FILE_SETTINGS.iter().for_each(|key| job.plan.conf.unset(key));
     let conf = job.plan.conf.clone();
     // Bad settings are found sooner here than in the ApplicationMaster.
     Policy::from_conf(&conf)?;
-    let credentials = yarn::inherited_credentials().map_err(cluster_failure)?;
-    let inherits_tokens = !credentials.tokens().is_empty();
-    if rpc::is_secure(&conf) {
-        return Err(Failure::bad_job("stampede cannot run jobs on a cluster with Kerberos yet"));
-    }
+    // Tokens that we were given are somebody else's to cancel.
+    let cancel_tokens_when_complete = credentials.tokens().is_empty()
+        && conf.get_bool("mapreduce.job.complete.cancel.delegation.tokens", true);
     let (application, area) = thread::scope(|scope| {
         let area = scope.spawn(|| {
             let area = user_area(&conf, file_systems)?;
@@ -53,6 +53,8 @@ pub(super) fn submit(
     let uber = is_uber(&job)?;
 
     let hand_over = || {
+        tokens::add_missing(&mut credentials, &job, &staging.dir, file_systems)?;
+        staging.fs.keep_replicated(&staging.dir)?;
         let replication: u16 = conf.get_int("mapreduce.client.submit.file.replication", 10)?;
         let replication = replication.min(nodes.len().try_into().unwrap_or(u16::MAX)).max(1);
         let staged = StagedJob {
@@ -79,7 +81,7 @@ pub(super) fn submit(
             master: launch_context(id, &staged, &ticket, credentials),
             master_resource: master_size(&conf)?,
             max_attempts: conf.get_int("mapreduce.am.max-attempts", 2)?,
-            cancel_tokens_when_complete: !inherits_tokens,
+            cancel_tokens_when_complete,
         };
         block_on(manager.submit(&submission)).map_err(cluster_failure)
     };

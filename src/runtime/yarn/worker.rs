@@ -12,6 +12,7 @@ use tracing::info;
 
 use super::container::{Container, SHUFFLE_SERVICE, side_file_name, variable};
 use super::server::{Briefing, Hello, Share};
+use super::staging::Staging;
 use crate::job::{Failure, Plan};
 use crate::operator::starts_children;
 use crate::output::FileCommitter;
@@ -102,8 +103,9 @@ fn job_context(
         local_dirs: variable("LOCAL_DIRS")?.split(',').map(PathBuf::from).collect(),
     };
     let secret = container.ticket.shuffle_secret.clone();
+    let trust = Staging::at(container.ticket.staging.clone(), &file_systems)?.read_trust(&plan)?;
     let context = JobContext {
-        shuffle: Shuffle::yarn(node, secret, &plan.conf, memory.run_cache)?,
+        shuffle: Shuffle::yarn(node, secret, trust, &plan.conf, memory.run_cache)?,
         plan: Arc::new(plan),
         maps,
         registry: registry.clone(),
