@@ -68,19 +68,6 @@ fn hadoop_reads_a_synced_file_that_is_still_open() {
 }
 
 #[test]
-fn erasure_coded_files_go_both_ways() {
-    let (mut store, content) = (Store::hdfs(), noise(3_300_000));
-    store.case.tool("hdfs", "ec -enablePolicy -policy XOR-2-1-1024k").ok();
-    store.case.tool("hdfs", "ec -setPolicy -path {data} -policy XOR-2-1-1024k").ok();
-    let ours = store.put("ours", &content);
-    assert!(store.fsck("ours").contains("erasure-coded: policy=XOR-2-1-1024k"));
-    assert!(store.case.read("ours") == content);
-    assert_eq!(kind(store.fs.create(&ours, &CreateOptions::default())), ErrorKind::AlreadyExists);
-    store.case = store.case.input("theirs", &content);
-    check_ranges(&store, "theirs", &content);
-}
-
-#[test]
 fn a_corrupt_replica_is_passed_over_and_a_corrupt_block_is_an_error() {
     let (store, content) = (Store::hdfs(), noise(300_000));
     let damage = |replica: &PathBuf| {

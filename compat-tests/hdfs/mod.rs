@@ -1,6 +1,7 @@
 //! The file systems and `stampede fs`, against the real daemons and Hadoop's own client.
 
 mod conformance;
+mod erasure;
 mod faults;
 mod interop;
 mod relay;

@@ -4,7 +4,7 @@ mod commit;
 mod daemons;
 mod faults;
 mod full_disk;
-mod held_job;
+pub mod held_job;
 mod lifecycle;
 mod local;
 mod older_hadoop;
