@@ -9,7 +9,7 @@ use stampede::yarn::{
     exit_status,
 };
 
-use crate::harness::{Case, Cluster, wait_until};
+use crate::harness::{Cluster, wait_until};
 
 const SMALL: Resource = Resource { memory_mb: 128, vcores: 1 };
 
@@ -17,14 +17,21 @@ struct Application {
     id: ApplicationId,
     client: ResourceManager,
     scheduler: Scheduler,
+    /// Its first container lasts as long as this directory.
+    _tokens: tempfile::TempDir,
 }
 
 impl Application {
     fn start(cluster: &Cluster) -> Self {
-        let (case, conf) = (Case::on(cluster), Conf::load(Some(&cluster.conf_dir())).unwrap());
+        let dir = tempfile::tempdir().unwrap();
+        let conf = Conf::load(Some(&cluster.conf_dir())).unwrap();
         let client = ResourceManager::new(&conf, &conf::user_name(), Patience::Submitting).unwrap();
-        let (id, tokens) = (block_on(client.new_application()).unwrap().id, case.path("tokens"));
-        let command = format!("cp container_tokens {} && sleep 300", tokens.display());
+        let (id, tokens) =
+            (block_on(client.new_application()).unwrap().id, dir.path().join("tokens"));
+        let command = format!(
+            "cp container_tokens {0}; while [ -e {0} ]; do sleep 0.2; done",
+            tokens.display()
+        );
         let submission = Submission {
             id,
             name: "clients".into(),
@@ -45,7 +52,7 @@ impl Application {
         let registered = Scheduler::register(&conf, &credentials, "N/A", None, "");
         let (scheduler, registration) = block_on(registered).unwrap();
         assert!(registration.queue.ends_with("default") && registration.maximum.memory_mb >= 1024);
-        Self { id, client, scheduler }
+        Self { id, client, scheduler, _tokens: dir }
     }
 
     /// Sends `update`, then heartbeats until `find` has what it looks for.

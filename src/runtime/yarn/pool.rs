@@ -249,9 +249,6 @@ impl Pool {
     pub fn absorb(&mut self, allocation: Allocation) -> Vec<Container> {
         self.nodes = allocation.cluster_nodes as usize;
         allocation.completed.into_iter().for_each(|status| self.completed(status));
-        for id in allocation.preempted {
-            self.tell(Event::WorkerRecalled(WorkerId(id.id)));
-        }
         for node in allocation.updated_nodes.into_iter().filter(|node| node.state.is_unusable()) {
             warn!("{} is no longer usable: {}", node.node, node.health_report);
             self.tell(Event::HostLost(node.node.host));
@@ -273,6 +270,14 @@ impl Pool {
             self.expect(WorkerId(container.id.id), Some(container.id), &container.node.host, share);
             true
         });
+        for worker in allocation.preempted.into_iter().map(|id| WorkerId(id.id)) {
+            // YARN asks only once, and the scheduler does not know a worker until it has joined.
+            match self.held.get(&worker) {
+                Some(Held { state: State::Starting(_), .. }) => drop(self.remove(worker)),
+                _ => self.tell(Event::WorkerRecalled(worker)),
+            }
+        }
+        granted.retain(|container| self.held.contains_key(&WorkerId(container.id.id)));
         if self.held.values().any(|held| matches!(held.state, State::Starting(_))) {
             self.tell(Event::WorkersDelayed);
         }
@@ -403,4 +408,18 @@ fn gist(diagnostics: &str) -> String {
     let lines = diagnostics.lines().map(str::trim).filter(|line| !line.starts_with("at "));
     let words: Vec<_> = lines.flat_map(str::split_whitespace).collect();
     words.join(" ").chars().take(1000).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_container_that_is_wanted_back_before_its_worker_has_joined_is_released() {
+        let mut pool = Pool::new(crossbeam_channel::unbounded().0);
+        let id: ContainerId = "container_1_0001_01_000002".parse().unwrap();
+        pool.expect(WorkerId(id.id), Some(id), "host", Share { memory_mb: 1024, slots: 1 });
+        pool.absorb(Allocation { preempted: vec![id], ..Default::default() });
+        assert_eq!(pool.update().release, [id]);
+    }
 }
