@@ -9,4 +9,5 @@ mod limits;
 mod security;
 mod seq;
 mod streaming;
+mod watching;
 mod yarn;

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use deprecated::{current_name, deprecated_names};
 pub use generic::{GenericOptions, unquote};
-pub use secrets::{hide_secrets, is_secret};
+pub use secrets::{HIDDEN, hide_secrets, is_secret};
 pub use site::{find_site_dir, hadoop_commands, user_name};
 
 /// A setting or a configuration file that cannot be used.

@@ -1,6 +1,7 @@
 //! Keeps passwords and keys out of what is shown to people.
 
-const HIDDEN: &str = "<hidden>";
+/// What is shown in place of a secret.
+pub const HIDDEN: &str = "<hidden>";
 
 /// Whether the name of a setting or of an environment variable suggests a password or a key.
 pub fn is_secret(name: &str) -> bool {
@@ -47,9 +48,17 @@ impl super::Conf {
         let redacted = self.get_list("mapreduce.job.redacted-properties");
         self.iter_raw().map(move |(key, value)| {
             let hidden = is_secret(key) || redacted.iter().any(|name| name == key);
-            (key, if hidden { HIDDEN.to_owned() } else { hide_secrets(value) })
+            (key, if hidden { HIDDEN.to_owned() } else { hide_encoded_secrets(value) })
         })
     }
+}
+
+/// Streaming stores its commands URL-encoded. One that holds a secret is shown decoded.
+fn hide_encoded_secrets(value: &str) -> String {
+    let spaced = value.replace('+', " ");
+    let decoded = percent_encoding::percent_decode_str(&spaced).decode_utf8_lossy();
+    let shown = hide_secrets(&decoded);
+    if shown == decoded { hide_secrets(value) } else { shown }
 }
 
 #[cfg(test)]
@@ -66,6 +75,8 @@ mod tests {
         ] {
             assert_eq!(hide_secrets(text), shown);
         }
+        assert_eq!(hide_encoded_secrets("m.py+--token%3Dx"), "m.py --token=<hidden>");
+        assert_eq!(hide_encoded_secrets("m.py+--n%3D3"), "m.py+--n%3D3");
         for text in
             ["tokenize.py --n=3", "map.output.key.class=x", "hdfs://nn:8020/a@b", "BYPASS=1"]
         {

@@ -140,17 +140,12 @@ impl Counters {
         }
     }
 
-    fn in_print_order(&self) -> Vec<CounterGroup> {
+    /// The groups and their counters as Hadoop lists them.
+    pub fn in_print_order(&self) -> Vec<CounterGroup> {
         let mut sorted = self.groups.clone();
         sorted.sort_by_cached_key(|group| {
             let rank = groups::BUILT_IN.iter().position(|name| *name == group.name);
-            // Hadoop sorts the rest by internal name, which for these two is a class name.
-            let internal = match group.name.as_str() {
-                groups::INPUT => "org.apache.hadoop.mapreduce.lib.input.FileInputFormatCounter",
-                groups::OUTPUT => "org.apache.hadoop.mapreduce.lib.output.FileOutputFormatCounter",
-                name => name,
-            };
-            (rank.unwrap_or(usize::MAX), internal.to_owned())
+            (rank.unwrap_or(usize::MAX), super::internal_group(&group.name).to_owned())
         });
         for CounterGroup { name: group, counters } in &mut sorted {
             counters.sort_by_cached_key(|(name, _)| {
@@ -180,6 +175,13 @@ impl fmt::Display for Counters {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_of_hadoops_counters_has_an_internal_name() {
+        for (group, name) in Counter::NAMES {
+            assert!(!crate::job::internal_counter(group, name).contains(' '), "{name}");
+        }
+    }
 
     #[test]
     fn counters_print_in_hadoops_order_whatever_order_they_came_in() {

@@ -1,5 +1,6 @@
 //! A job as plain data: what every front door builds, and what crosses the wire to workers.
 
+mod counter_names;
 mod counters;
 mod failure;
 mod formats;
@@ -7,6 +8,7 @@ mod ids;
 mod plan;
 mod split;
 
+pub use counter_names::{internal_counter, internal_group};
 pub use counters::{Counter, CounterGroup, Counters, groups};
 pub use failure::{Failure, FailureKind};
 pub use formats::*;

@@ -97,7 +97,7 @@ const HARMLESS: &[&str] = &[
     "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms",
     "mapreduce.job.speculative.*",
     "mapreduce.input.fileinputformat.list-status.num-threads",
-    "mapreduce.jobhistory.*",
+    "mapreduce.jobhistory.jhist.format",
     "mapreduce.job.emit-timeline-data",
     "mapreduce.*.debug.script",
 ];
@@ -114,6 +114,7 @@ const HONOURED: &[&str] = &[
     "stampede.locality.enabled",
     "stampede.locality.wait.ms",
     "stampede.binary",
+    "stampede.report",
     super::streaming::OVERRIDING_FILES,
     // Cluster
     "mapreduce.framework.name",
@@ -160,6 +161,19 @@ const HONOURED: &[&str] = &[
     "hadoop.ssl.client.conf",
     "hadoop.ssl.hostname.verifier",
     "ssl.client.truststore.*",
+    // The page and the history
+    "yarn.app.mapreduce.am.webapp.*",
+    "yarn.web-proxy.address",
+    "yarn.resourcemanager.webapp.*",
+    "mapreduce.cluster.acls.enabled",
+    "mapreduce.cluster.administrators",
+    "yarn.acl.enable",
+    "yarn.admin.acl",
+    "mapreduce.jobhistory.intermediate-*",
+    "mapreduce.jobhistory.*address",
+    "mapreduce.jobhistory.http.policy",
+    "mapreduce.jobhistory.jobname.limit",
+    "mapreduce.job.redacted-properties",
     // Tasks
     "mapreduce.job.maps",
     "mapreduce.job.reduces",

@@ -10,12 +10,11 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender};
 use serde::{Deserialize, Serialize};
 
+use super::chronicle::{Chronicle, Stay};
 use super::client_log::Notice;
 use super::executor::{MapNews, Order, Stopped, Update};
 use super::{AttemptRecord, Outcome, Report};
-use crate::job::{
-    AttemptId, Counter, Counters, Failure, FailureKind, Job, JobId, TaskId, TaskKind,
-};
+use crate::job::{AttemptId, Counter, Counters, Failure, FailureKind, Job, TaskId, TaskKind};
 use crate::output::Committer;
 use crate::schedule::{Action, Ending, Event, Locality, Policy, Scheduler, Topology, WorkerId};
 use crate::task::{AttemptReport, Finished};
@@ -38,6 +37,7 @@ pub(super) struct Achievement {
     pub host: String,
     pub product: Finished,
     pub counters: Counters,
+    pub stay: Stay,
 }
 
 /// The workers of a job, and its audience. No method may block.
@@ -66,11 +66,17 @@ pub(super) struct Coordinator<'a> {
     /// Set once the counters pass their limits, which fails even a job whose tasks are all done.
     too_many_counters: Option<Failure>,
     report: Report,
+    chronicle: Chronicle,
 }
 
 impl<'a> Coordinator<'a> {
-    pub fn new(id: JobId, job: &'a Job, policy: Policy, hosts: Topology) -> Result<Self, Failure> {
-        let conf = &job.plan.conf;
+    pub fn new(
+        chronicle: &Chronicle,
+        job: &'a Job,
+        policy: Policy,
+        hosts: Topology,
+    ) -> Result<Self, Failure> {
+        let (id, conf) = (chronicle.story().id, &job.plan.conf);
         let splits = job.splits.iter().map(|split| (&split.hosts[..], &split.racks[..]));
         Ok(Coordinator {
             job,
@@ -85,12 +91,14 @@ impl<'a> Coordinator<'a> {
             ),
             too_many_counters: None,
             report: Report::bare(id, Outcome::Killed),
+            chronicle: chronicle.clone(),
         })
     }
 
     /// Before the job runs: takes a task as done.
     pub fn restore(&mut self, achievement: Achievement, fleet: &mut dyn Fleet) {
         self.scheduler.restore(achievement.attempt, &achievement.host);
+        self.chronicle.restored(&achievement);
         self.credit(&achievement, fleet);
     }
 
@@ -114,7 +122,7 @@ impl<'a> Coordinator<'a> {
             }
             self.drive(fleet, &inbox, &commits)
         });
-        fleet.notify(Notice::Progress(self.scheduler.progress()));
+        self.show_progress(fleet);
         self.report.outcome = self.too_many_counters.map_or(result, Err).into();
         self.report.elapsed = self.started.elapsed();
         self.report
@@ -135,7 +143,7 @@ impl<'a> Coordinator<'a> {
             }
             fleet.resize(&self.scheduler);
             if Instant::now() >= progress_due {
-                fleet.notify(Notice::Progress(self.scheduler.progress()));
+                self.show_progress(fleet);
                 progress_due = Instant::now() + PROGRESS_PERIOD;
             }
             let first = inbox.recv_deadline(self.started + self.scheduler.poll_timeout());
@@ -146,7 +154,14 @@ impl<'a> Coordinator<'a> {
         }
     }
 
+    fn show_progress(&self, fleet: &mut dyn Fleet) {
+        let progress = self.scheduler.progress();
+        self.chronicle.progressed(progress, &self.report.counters);
+        fleet.notify(Notice::Progress(progress));
+    }
+
     fn tell(&mut self, event: Event) {
+        self.chronicle.observe(&event);
         self.scheduler.handle(self.started.elapsed(), event);
     }
 
@@ -181,6 +196,7 @@ impl<'a> Coordinator<'a> {
                 let is_map = attempt.task.kind == TaskKind::Map;
                 let split = is_map.then(|| self.job.splits[attempt.task.index as usize].clone());
                 self.unsettled.insert(attempt);
+                self.chronicle.launched(attempt, worker, split.as_ref());
                 fleet.order(worker, Order::Run { attempt, split });
             }
             Action::Kill { attempt, worker } => fleet.order(worker, Order::Kill(attempt)),
@@ -201,6 +217,7 @@ impl<'a> Coordinator<'a> {
 
     fn record(&mut self, ending: Ending, fleet: &mut dyn Fleet) {
         self.count(&ending);
+        let stay = self.chronicle.ended(&ending, self.stopped.get(&ending.attempt).map(|s| &s.1));
         let Ending { attempt, host, locality, started, finished, failure } = ending;
         self.unsettled.remove(&attempt);
         let (product, mut report) = self.stopped.remove(&attempt).unwrap_or_default();
@@ -208,7 +225,7 @@ impl<'a> Coordinator<'a> {
             None => {
                 let product = product.expect("only an attempt with a product is committed");
                 let (host, counters) = (host.clone(), report.counters.clone());
-                let achievement = Achievement { attempt, host, product, counters };
+                let achievement = Achievement { attempt, host, product, counters, stay };
                 self.credit(&achievement, fleet);
                 fleet.remember(achievement);
             }

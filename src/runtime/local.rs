@@ -8,11 +8,12 @@ use std::{env, fs, thread};
 use crossbeam_channel::Sender;
 use futures::future::select;
 
+use super::chronicle::Chronicle;
 use super::client_log::{ClientLog, Notice};
 use super::coordinator::{Coordinator, Fleet, Input, abort_output};
 use super::executor::{Executor, MapNews, Order};
 use super::work_dirs::{WorkDirs, at};
-use super::{Cancel, Outcome, Report, RunOptions, side_files};
+use super::{Cancel, Outcome, Report, RunOptions, page, side_files};
 use crate::conf::{Conf, Origin};
 use crate::fs::FileSystems;
 use crate::job::{Failure, FailureKind, Job, JobId};
@@ -38,7 +39,8 @@ pub(super) fn run(
     let memory = MemoryPlan::new(plan, memory_budget(conf)?, busiest.max(1) as usize)?;
 
     let one_attempt = policy.reduces.max_attempts == 1;
-    let mut coordinator = Coordinator::new(id, &job, policy, Topology::default())?;
+    let chronicle = Chronicle::new(id, &job);
+    let mut coordinator = Coordinator::new(&chronicle, &job, policy, Topology::default())?;
     if let Some((kind, index)) = options.only {
         coordinator.scheduler.run_only(id.task(kind, index))?;
     }
@@ -78,6 +80,7 @@ pub(super) fn run(
         abort_output(&*committer);
     }
     report.elapsed = started.elapsed();
+    page::conclude(&chronicle, &mut report);
     fleet.log.finish(&report);
     Ok(report)
 }

@@ -9,13 +9,17 @@
 //! ```
 //!
 //! Locally all four share a process. On YARN the log is the client's, the coordinator the
-//! ApplicationMaster's, and each worker has an executor.
+//! ApplicationMaster's, and each worker has an executor. The coordinator also keeps a chronicle,
+//! from which the job's page and its history are made.
 
 mod cancel;
+mod chronicle;
 mod client_log;
 mod coordinator;
 mod executor;
+mod history;
 mod local;
+mod page;
 mod report;
 mod side_files;
 mod watched;
@@ -55,10 +59,15 @@ pub fn run(
     file_systems: &FileSystems,
     options: RunOptions,
 ) -> Result<Report, Failure> {
-    match Framework::of(&job.plan.conf).map_err(Failure::bad_job)? {
+    let destination = page::Destination::of(&job.plan.conf)?;
+    let report = match Framework::of(&job.plan.conf).map_err(Failure::bad_job)? {
         Framework::Local => local::run(job, registry, file_systems, options),
         Framework::Yarn => yarn::run(job, file_systems, options),
+    }?;
+    if let Some(destination) = destination {
+        destination.save(&report);
     }
+    Ok(report)
 }
 
 /// Serves as ApplicationMaster or worker if YARN started this process as one.

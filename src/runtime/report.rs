@@ -17,6 +17,8 @@ pub struct Report {
     /// In the order in which they ended.
     pub attempts: Vec<AttemptRecord>,
     pub elapsed: Duration,
+    /// The job's page, if `stampede.report` asks for it.
+    pub page: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,8 +48,8 @@ pub struct AttemptRecord {
 impl Report {
     /// Of a job of which no more is known.
     pub(super) fn bare(job: JobId, outcome: Outcome) -> Report {
-        let (counters, attempts, elapsed) = Default::default();
-        Report { job, outcome, counters, attempts, elapsed }
+        let (counters, attempts, elapsed, page) = Default::default();
+        Report { job, outcome, counters, attempts, elapsed, page }
     }
 
     /// The last attempt that failed through a fault of its own.

@@ -7,6 +7,7 @@ use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::sleep;
 
 use super::pool::Pool;
+use crate::runtime::chronicle::Chronicle;
 use crate::runtime::lock;
 use crate::schedule::{Event, Loss, WorkerId};
 use crate::yarn::{self, LaunchContext};
@@ -59,6 +60,7 @@ pub(super) async fn heartbeat(
     pool: &Arc<SharedPool>,
     worker: Arc<LaunchContext>,
     answered: &watch::Sender<Instant>,
+    chronicle: &Chronicle,
 ) -> yarn::Error {
     let starts = Arc::new(Semaphore::new(STARTS_AT_ONCE));
     let node_managers = manager.node_managers();
@@ -78,6 +80,7 @@ pub(super) async fn heartbeat(
         answered.send_replace(sent);
         let granted = pool.lock().absorb(allocation);
         for container in granted {
+            chronicle.granted(&container);
             let (pool, worker, starts) = (pool.clone(), worker.clone(), starts.clone());
             let node_managers = node_managers.clone();
             tokio::spawn(async move {

@@ -16,11 +16,12 @@ use super::submit::{Submitted, submit};
 use super::{cluster_failure, job_id};
 use crate::conf::Conf;
 use crate::fs::FileSystems;
-use crate::job::{Failure, Job};
+use crate::job::{Failure, Job, JobId};
 use crate::output::FileCommitter;
 use crate::rpc::block_on;
+use crate::runtime::chronicle::Chronicle;
 use crate::runtime::client_log::ClientLog;
-use crate::runtime::{Cancel, Outcome, Report, RunOptions};
+use crate::runtime::{Cancel, Outcome, Report, RunOptions, history, page};
 use crate::yarn::{
     ApplicationReport, ApplicationState, FinalStatus, Patience, ResourceManager, is_forgotten,
 };
@@ -43,8 +44,10 @@ pub(in crate::runtime) fn run(
     let manager = ResourceManager::new(conf, file_systems.user(), Patience::Submitting);
     let manager = manager.map_err(cluster_failure)?;
     let vigil = Vigil::new(conf)?;
+    let chronicle = Chronicle::new(JobId::default(), &job);
     let submitted = submit(job, !options.background, &manager, file_systems)?;
     let id = job_id(submitted.id);
+    chronicle.story().id = id;
     let url = block_on(await_acceptance(&manager, &submitted))?
         .inspect_err(|_| submitted.staging.remove())?;
     info!(target: "impl.YarnClientImpl", "Submitted application {}", submitted.id);
@@ -60,9 +63,18 @@ pub(in crate::runtime) fn run(
         End::Reported(report) => report,
         End::Unreported(Outcome::Succeeded) => {
             warn!("the job's ApplicationMaster could not be reached, so its counters are unknown");
-            Report::bare(id, Outcome::Succeeded)
+            let mut report = Report::bare(id, Outcome::Succeeded);
+            page::conclude(&chronicle, &mut report);
+            report
         }
-        End::Unreported(outcome) => wind_up(&watcher.submitted.staging, id, &committer, outcome),
+        End::Unreported(outcome) => {
+            let mut report = wind_up(&watcher.submitted.staging, id, &committer, outcome);
+            page::conclude(&chronicle, &mut report);
+            if let Err(failure) = history::write_if_missing(&chronicle.story(), file_systems) {
+                warn!("the job's history could not be written: {failure}");
+            }
+            report
+        }
         End::Unknown(failure) => Report::bare(id, Outcome::Failed(failure)),
     };
     report.elapsed = started.elapsed();

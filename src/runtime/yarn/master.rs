@@ -13,9 +13,10 @@ use tracing::{info, warn};
 
 use super::allocator::{SharedPool, heartbeat};
 use super::channel::encode;
-use super::container::{Container, launch_context, variable};
+use super::container::{Container, launch_context};
 use super::journal::{Journal, wind_up};
 use super::pool::{Pool, Shape};
+use super::publisher::{Publisher, Tracking};
 use super::server::{Audience, Briefing, Server, Share, listen, silence_limit};
 use super::staging::{StagedJob, Staging};
 use super::submit::master_size;
@@ -47,6 +48,7 @@ struct Master {
     journal: Journal,
     committer: FileCommitter,
     server: Arc<Server>,
+    publisher: Publisher,
     /// When the last heartbeat that was answered began.
     answered: watch::Sender<Instant>,
     /// Held by whichever thread is committing the job or winding it up.
@@ -55,15 +57,16 @@ struct Master {
 
 pub(super) fn serve(mut container: Container, registry: &Registry) -> Result<(), Failure> {
     let conf = container.ticket.cluster_conf.clone();
-    let listener = block_on(listen(&container.host, &conf))?;
+    let listener =
+        block_on(listen(&container.host, &conf, "yarn.app.mapreduce.am.job.client.port-range"))?;
     let port = listener.local_addr().map_err(Failure::node)?.port();
     container.ticket.master = Some((container.host.clone(), port));
     let (post, inbox) = crossbeam_channel::unbounded();
 
-    let url = log_url(&container)?;
+    let tracking = Tracking::open(&container)?;
     // With any other host, `mapred job` would wait for a protocol that we do not speak.
     let register =
-        yarn::Scheduler::register(&conf, &container.credentials, "N/A", Some(port), &url);
+        yarn::Scheduler::register(&conf, &container.credentials, "N/A", Some(port), &tracking.url);
     let (registered, master) = thread::scope(|scope| {
         let master = scope.spawn(|| Master::load(container.clone(), post));
         (block_on(register), master.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
@@ -71,10 +74,14 @@ pub(super) fn serve(mut container: Container, registry: &Registry) -> Result<(),
     let (mut manager, registration) = registered.map_err(cluster_failure)?;
     let master = master?;
     info!("{} runs in queue {}", container.id.attempt, registration.queue);
+    master.publisher.serve(tracking, &registration.queue);
 
     let (finished, outcome) = futures::channel::oneshot::channel();
     let outcome = thread::scope(|scope| {
-        scope.spawn(|| drop(finished.send(master.run(inbox, registration.maximum, registry))));
+        scope.spawn(|| {
+            let report = master.run(inbox, registration.maximum, registry);
+            master.publisher.conclude(report, |report| drop(finished.send(report)));
+        });
         block_on(master.attend(listener, &mut manager, outcome))
             .unwrap_or_else(|why| master.quit(&why))
     });
@@ -84,18 +91,10 @@ pub(super) fn serve(mut container: Container, registry: &Registry) -> Result<(),
         Outcome::Killed => (FinalStatus::Killed, "The job was killed".to_owned()),
     };
     info!("the job has ended as {status:?} {diagnostics}");
+    let url = master.publisher.final_url();
     block_on(manager.finish(status, &diagnostics, Some(&url))).map_err(cluster_failure)?;
     master.journal.staging.remove();
     Ok(())
-}
-
-/// The NodeManager's page for this container's logs.
-fn log_url(Container { id, host, ticket, .. }: &Container) -> Result<String, Failure> {
-    let secure = ticket.cluster_conf.get_or("yarn.http.policy", "HTTP_ONLY") == "HTTPS_ONLY";
-    let (scheme, port) = (if secure { "https" } else { "http" }, variable("NM_HTTP_PORT")?);
-    let user =
-        percent_encoding::utf8_percent_encode(&ticket.user, percent_encoding::NON_ALPHANUMERIC);
-    Ok(format!("{scheme}://{host}:{port}/node/containerlogs/{id}/{user}"))
 }
 
 impl Master {
@@ -124,6 +123,7 @@ impl Master {
             committer: FileCommitter::new(output, app_attempt, &plan.conf, &file_systems)?,
             journal: Journal { staging, app_attempt },
             server: Arc::new(server),
+            publisher: Publisher::new(&container, &staged)?,
             answered: watch::Sender::new(Instant::now()),
             committing: Mutex::default(),
             staged,
@@ -156,8 +156,8 @@ impl Master {
             }
         };
         let superseded = async {
-            let error =
-                heartbeat(manager, &self.server.pool, Arc::new(worker), &self.answered).await;
+            let (pool, chronicle) = (&self.server.pool, &self.publisher.chronicle);
+            let error = heartbeat(manager, pool, Arc::new(worker), &self.answered, chronicle).await;
             if yarn::is_superseded(&error) || error.exception().is_none() {
                 return error.to_string();
             }
@@ -204,7 +204,8 @@ impl Master {
         };
         // A killed job has a quarter of a second left, too little to wait for its commit.
         let _alone = (outcome != Outcome::Killed).then(|| lock(&self.committing));
-        wind_up(&self.journal.staging, job_id(application), &self.committer, outcome);
+        let report = wind_up(&self.journal.staging, job_id(application), &self.committer, outcome);
+        self.publisher.conclude(report, drop);
         process::exit(1)
     }
 
@@ -218,11 +219,13 @@ impl Master {
         let id = job_id(self.container.id.attempt.application);
         let ended = self.journal.ending(id);
         if let Ok(Some(report)) = ended {
+            self.publisher.recall(self.journal.achievements());
             return report;
         }
         let attempt = || {
             ended?;
             if let Some(report) = self.journal.resume_commit(id, &self.committer)? {
+                self.publisher.recall(self.journal.achievements());
                 return Ok(report);
             }
             let mut report = self.run_tasks(inbox, largest, registry)?;
@@ -268,8 +271,7 @@ impl Master {
             &[]
         };
         let topology = Topology::new(known.iter().map(|(host, rack)| (&**host, &**rack)));
-        let id = job_id(self.container.id.attempt.application);
-        let mut coordinator = Coordinator::new(id, job, policy, topology)?;
+        let mut coordinator = Coordinator::new(&self.publisher.chronicle, job, policy, topology)?;
         let (achievements, recorder) = self.journal.start_recording();
         let mut fleet = Cluster { server: &self.server, achievements };
         if self.journal.app_attempt == 1 {

@@ -14,6 +14,7 @@ mod container;
 mod journal;
 mod master;
 mod pool;
+mod publisher;
 mod server;
 mod staging;
 mod submit;

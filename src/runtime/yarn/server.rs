@@ -99,15 +99,14 @@ pub(super) fn silence_limit(conf: &Conf) -> Result<Duration, Failure> {
     Ok(Duration::from_millis(conf.get_int("stampede.worker.timeout.ms", 60_000)?))
 }
 
-/// Listens on a port that the cluster's firewall is said to leave open, or on any.
-pub(super) async fn listen(host: &str, conf: &Conf) -> Result<TcpListener, Failure> {
-    const KEY: &str = "yarn.app.mapreduce.am.job.client.port-range";
-    let ranges = conf.get_trimmed(KEY).unwrap_or_else(|| "0".to_owned());
+/// Listens on a port that the setting `key` says the cluster's firewall leaves open, or on any.
+pub(super) async fn listen(host: &str, conf: &Conf, key: &str) -> Result<TcpListener, Failure> {
+    let ranges = conf.get_trimmed(key).unwrap_or_else(|| "0".to_owned());
     let mut last_error = io::ErrorKind::AddrNotAvailable.into();
     for range in ranges.split(',') {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
         let (Ok(first), Ok(last)) = (first.trim().parse::<u16>(), last.trim().parse()) else {
-            return Err(Failure::bad_job(format!("{KEY} is {ranges}, not like 50000-50050")));
+            return Err(Failure::bad_job(format!("{key} is {ranges}, not like 50000-50050")));
         };
         for port in first..=last {
             match TcpListener::bind((host, port)).await {
