@@ -6,6 +6,7 @@ mod harness;
 mod hdfs;
 mod jobs;
 mod limits;
+mod rust_jobs;
 mod security;
 mod seq;
 mod streaming;

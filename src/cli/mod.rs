@@ -7,6 +7,7 @@ mod explain;
 mod failure;
 mod fs_shell;
 mod log;
+pub(crate) mod program;
 mod progress;
 mod rerun;
 mod seq;

@@ -17,6 +17,7 @@ use crate::fs::FileSystems;
 use crate::job::{Failure, Job};
 use crate::planner::Framework;
 use crate::runtime::{self, Cancel, Outcome, Report, RunOptions};
+use crate::task::Registry;
 
 const LOGGER: &str = "stampede.Client";
 
@@ -37,7 +38,12 @@ pub fn run(site: &Site, command: &JobCommand) -> Result<u8> {
             return Err(stock::fall_back(site, command, &conf, &command.foreign_jar()));
         }
     };
-    Ok(INTERRUPTION.get().map_or(code, |signal| 128 + signal))
+    Ok(unless_interrupted(code))
+}
+
+/// `code`, or the one that tells of the signal that has interrupted this process.
+pub fn unless_interrupted(code: u8) -> u8 {
+    INTERRUPTION.get().map_or(code, |signal| 128 + signal)
 }
 
 fn run_example(site: &Site, command: &JobCommand) -> u8 {
@@ -135,10 +141,14 @@ impl Finished {
 }
 
 pub fn run_job(job: Job, options: RunOptions) -> Result<Report, Failure> {
+    run_job_of(&super::registry(), job, options)
+}
+
+pub fn run_job_of(registry: &Registry, job: Job, options: RunOptions) -> Result<Report, Failure> {
     let file_systems = FileSystems::new(&job.plan.conf, &conf::user_name());
     let is_local = Framework::of(&job.plan.conf) == Ok(Framework::Local);
     let options = RunOptions { cancel: cancel_on_signal(is_local)?, ..options };
-    runtime::run(job, &super::registry(), &file_systems, options)
+    runtime::run(job, registry, &file_systems, options)
 }
 
 /// From now on the first SIGINT or SIGTERM kills the job, and a second ends this process at once.

@@ -125,23 +125,27 @@ impl WritableType {
     /// `serialized` is exactly one value of this type.
     #[inline]
     pub fn payload<'a>(&self, serialized: &'a [u8]) -> io::Result<&'a [u8]> {
-        let prefixed = match self {
-            Self::Text => vint::decode(serialized),
-            Self::Bytes | Self::TypedBytes => {
-                serialized.first_chunk().map(|&len| (i32::from_be_bytes(len).into(), 4))
-            }
-            Self::Utf8 => serialized.first_chunk().map(|&len| (u16::from_be_bytes(len).into(), 2)),
+        let mut rest = serialized;
+        self.take(&mut rest).filter(|_| rest.is_empty()).ok_or_else(|| self.malformed(serialized))
+    }
+
+    /// Takes one serialised value off the front of `bytes`, and returns its payload. A value of
+    /// [`Other`](Self::Other) takes all.
+    #[inline]
+    pub fn take<'a>(&self, bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+        let (len, prefix) = match self {
+            Self::Text => vint::decode(bytes)?,
+            Self::Bytes | Self::TypedBytes => (i32::from_be_bytes(*bytes.first_chunk()?).into(), 4),
+            Self::Utf8 => (u16::from_be_bytes(*bytes.first_chunk()?).into(), 2),
             Self::VInt | Self::VLong => {
-                self.integer(serialized).map(|_| (serialized.len() as _, 0))
+                let len = vint::decode(bytes)?.1;
+                self.integer(&bytes[..len]).map(|_| (len as i64, 0))?
             }
-            _ => Some((self.fixed_len().unwrap_or(serialized.len()) as i64, 0)),
+            _ => (self.fixed_len().unwrap_or(bytes.len()) as i64, 0),
         };
-        match prefixed {
-            Some((len, prefix)) if len == (serialized.len() - prefix) as i64 => {
-                Ok(&serialized[prefix..])
-            }
-            _ => Err(self.malformed(serialized)),
-        }
+        let payload;
+        (payload, *bytes) = bytes[prefix..].split_at_checked(len.try_into().ok()?)?;
+        Some(payload)
     }
 
     /// Appends the serialised form of `payload`.

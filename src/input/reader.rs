@@ -39,6 +39,7 @@ pub fn open(
     match &split.source {
         _ if *format == InputFormat::Unread => Ok(Box::new(Rows::new(0..0))),
         SplitSource::Rows(rows) => Ok(Box::new(Rows::new(rows.clone()))),
+        SplitSource::Custom(_) => Err(Failure::bad_job("only its own job can read this split")),
         SplitSource::Files(ranges) => {
             open_files(&Layout::new(*format, conf)?, ranges, file_systems)
         }

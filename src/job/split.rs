@@ -22,6 +22,20 @@ pub enum SplitSource {
     Files(Vec<FileRange>),
     /// The numbers of generated rows.
     Rows(Range<u64>),
+    Custom(CustomSplit),
+}
+
+/// A split that the mapper of a job written in Rust reads itself.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CustomSplit {
+    /// Which of the job's inputs it belongs to.
+    pub input: u32,
+    /// How messages name it.
+    pub label: String,
+    pub len: u64,
+    pub files: Vec<FileRange>,
+    /// What the job's own input format has to say to its reader.
+    pub data: Vec<u8>,
 }
 
 /// Bytes of a file. The format says which records belong to them; the last may end beyond.
@@ -43,6 +57,7 @@ impl Split {
         match &self.source {
             SplitSource::Files(ranges) => ranges.iter().map(|range| range.len).sum(),
             SplitSource::Rows(rows) => rows.end - rows.start,
+            SplitSource::Custom(custom) => custom.len,
         }
     }
 
@@ -55,6 +70,7 @@ impl Split {
         match &self.source {
             SplitSource::Files(ranges) => ranges,
             SplitSource::Rows(_) => &[],
+            SplitSource::Custom(custom) => &custom.files,
         }
     }
 }
@@ -76,6 +92,7 @@ impl fmt::Display for Split {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.source {
             SplitSource::Rows(rows) => write!(f, "rows {}+{}", rows.start, self.len()),
+            SplitSource::Custom(custom) => f.write_str(&custom.label),
             SplitSource::Files(ranges) => match &ranges[..] {
                 [] => f.write_str("no files"),
                 [only] => only.fmt(f),

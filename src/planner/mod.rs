@@ -14,7 +14,7 @@ pub mod streaming;
 
 pub use error::Error;
 pub use framework::Framework;
-pub use paths::{add_inputs, set_output, split_paths};
+pub use paths::{add_inputs, reachable, set_output, split_paths};
 
 use classes::Classes;
 
@@ -33,6 +33,25 @@ const REDUCERS: &str = "mapreduce.job.reduces";
 
 /// Checks the job that `conf` describes, and cuts its input into splits.
 pub fn plan(conf: &Conf, registry: &Registry, file_systems: &FileSystems) -> Result<Job, Error> {
+    plan_job(conf, registry, file_systems, None)
+}
+
+/// As [`plan`], for a job that has cut its own splits, and whose mapper reads them itself.
+pub fn plan_with_splits(
+    conf: &Conf,
+    registry: &Registry,
+    file_systems: &FileSystems,
+    splits: Vec<Split>,
+) -> Result<Job, Error> {
+    plan_job(conf, registry, file_systems, Some(splits))
+}
+
+fn plan_job(
+    conf: &Conf,
+    registry: &Registry,
+    file_systems: &FileSystems,
+    own_splits: Option<Vec<Split>>,
+) -> Result<Job, Error> {
     let framework = Framework::of(conf)?;
     // Splits are cut by the client, with its own view of the settings.
     let mut client = conf.clone();
@@ -46,9 +65,10 @@ pub fn plan(conf: &Conf, registry: &Registry, file_systems: &FileSystems) -> Res
     let reducers = reducers(&conf)?;
     let classes = Classes::of(&conf, reducers)?;
     let mapper = classes.mapper(registry)?;
-    let input = classes.input_format(&client)?;
+    let input =
+        if own_splits.is_some() { InputFormat::Unread } else { classes.input_format(&client)? };
     let inputs = match input {
-        InputFormat::Generated { .. } => Vec::new(),
+        InputFormat::Generated { .. } | InputFormat::Unread => Vec::new(),
         _ => paths::inputs(&client, file_systems)?,
     };
     let output = classes.output(paths::output(&conf, file_systems)?)?;
@@ -60,7 +80,10 @@ pub fn plan(conf: &Conf, registry: &Registry, file_systems: &FileSystems) -> Res
         .transpose()?;
 
     check_output_is_free(&output, file_systems)?;
-    let splits = input::plan_splits(input, classes.api, &inputs, &client, file_systems)?;
+    let splits = match own_splits {
+        Some(splits) => splits,
+        None => input::plan_splits(input, classes.api, &inputs, &client, file_systems)?,
+    };
     check_map_count(splits.len(), &conf)?;
     if mapper.starts_with(classes::HADOOP) {
         check_input_types(input, &splits, &conf, file_systems)?;

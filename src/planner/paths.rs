@@ -54,7 +54,7 @@ pub(super) fn output(conf: &Conf, file_systems: &FileSystems) -> Result<Path, Er
 }
 
 /// The path, if it is on a file system and in a zone that we can use.
-fn reachable(text: &str, file_systems: &FileSystems) -> Result<Path, Error> {
+pub fn reachable(text: &str, file_systems: &FileSystems) -> Result<Path, Error> {
     let path = file_systems.qualify(text)?;
     file_systems.get(&path)?.check_supported(&path)?;
     Ok(path)

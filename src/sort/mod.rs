@@ -18,6 +18,7 @@ mod run;
 mod store;
 #[cfg(test)]
 mod tests;
+mod tuple;
 
 use std::io;
 use std::path::PathBuf;
@@ -30,6 +31,7 @@ pub use merge::{Merger, narrow};
 pub use order::KeyOrder;
 pub use run::{Extent, Run, RunWriter, Segment};
 pub use store::{Store, StoreWriter, create_shared_with_group};
+pub use tuple::TupleField;
 
 /// The partition number shares an entry with the key, and must leave it some room.
 pub const MAX_PARTITIONS: u32 = 1 << 20;

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::KeyFields;
+use super::{KeyFields, TupleField, tuple};
 use crate::conf::Conf;
 use crate::format::typed_bytes::ordered_bits;
 use crate::format::{WritableType, vint};
@@ -24,6 +24,8 @@ pub enum KeyOrder {
     Real,
     /// KeyFieldBasedComparator.
     Fields(KeyFields),
+    /// Serialised Writables, by each in turn. Any that follow those listed do not count.
+    Tuple(Vec<TupleField>),
 }
 
 impl KeyOrder {
@@ -103,6 +105,7 @@ impl KeyOrder {
                 out.extend_from_slice(&ordered_bits(value).to_be_bytes());
             }
             KeyOrder::Fields(fields) => fields.append_normal_form(key, out),
+            KeyOrder::Tuple(fields) => tuple::append_normal_form(fields, key, out),
         }
     }
 }

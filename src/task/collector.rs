@@ -76,6 +76,10 @@ impl Collector {
         }
     }
 
+    pub fn partition(&mut self) -> &mut Partition {
+        &mut self.buffers.partition
+    }
+
     fn serialized_len(&self, key: usize, value: usize) -> u64 {
         (self.types.key.serialized_len(key) + self.types.value.serialized_len(value)) as u64
     }

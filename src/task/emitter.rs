@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Reporter;
 use super::collector::Collector;
+use super::{KeyPartitioner, Reporter};
 use crate::format::{BatchBuffer, MAX_FIELD_BYTES};
 use crate::job::{Counter, Failure};
 use crate::output::RecordWriter;
@@ -48,6 +48,13 @@ impl Emitter {
         match &mut self.sink {
             Sink::Collector(collector) => collector.collect(key, value),
             sink => sink.push(key, value),
+        }
+    }
+
+    /// Before the first record of a map: replaces the plan's partitioner.
+    pub fn partition_by(&mut self, own: KeyPartitioner) {
+        if let Sink::Collector(collector) = &mut self.sink {
+            collector.partition().replace_with(own);
         }
     }
 

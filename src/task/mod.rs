@@ -23,7 +23,7 @@ pub use context::{JobContext, TaskContext};
 pub use emitter::Emitter;
 pub use memory::MemoryPlan;
 pub use operator::{MapOperator, Mapper, ReduceOperator, Reducer};
-pub use partition::plan_partitioner;
+pub use partition::{KeyPartitioner, plan_partitioner};
 pub use reduce_input::{ReduceInput, Values};
 pub use registry::Registry;
 pub use reporter::{AttemptReport, HotKey, KillHook, Reporter, Times};

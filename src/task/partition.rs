@@ -1,10 +1,15 @@
 //! Which reducer a key goes to.
 
+use std::sync::Arc;
+
 use crate::conf::Conf;
 use crate::format::{WritableType, java, sequence};
 use crate::fs::{FileSystems, Path};
 use crate::job::{Failure, Partitioner, ReducePhase, SideFile};
 use crate::sort::{KeyFields, KeyOrder};
+
+/// A job's own code, which is given a key and the number of reducers, and returns one below that.
+pub type KeyPartitioner = Arc<dyn Fn(&[u8], u32) -> u32 + Send + Sync>;
 
 /// A job's [`Partitioner`], made ready for one task.
 pub(super) struct Partition {
@@ -16,6 +21,7 @@ pub(super) struct Partition {
 
 enum Method {
     Only,
+    Own(KeyPartitioner),
     Hash,
     StringHash,
     KeyFields(KeyFields),
@@ -47,10 +53,18 @@ impl Partition {
         Ok(Partition { method, reducers: reduce.reducers, key_type, scratch: Vec::new() })
     }
 
+    /// As in Hadoop, it is not asked if there is only one reducer.
+    pub fn replace_with(&mut self, own: KeyPartitioner) {
+        if self.reducers > 1 {
+            self.method = Method::Own(own);
+        }
+    }
+
     #[inline]
     pub fn of(&mut self, key: &[u8]) -> u32 {
         let hash = match &self.method {
             Method::Only => return 0,
+            Method::Own(partition) => return partition(key, self.reducers),
             Method::Hash => self.key_type.hash(key),
             Method::StringHash => string_hash(as_text(&self.key_type, key, &mut self.scratch)),
             Method::KeyFields(fields) => {

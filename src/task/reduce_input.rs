@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{HotKey, Reporter, TaskContext};
 use crate::format::{RecordTypes, WritableType};
-use crate::job::{Counter, Failure, JobId, ReducePhase};
+use crate::job::{Api, Counter, Failure, JobId, ReducePhase};
 use crate::shuffle;
 use crate::sort::{KeyOrder, Merger};
 
@@ -59,11 +59,16 @@ enum Step {
 
 impl ReduceInput {
     pub(super) fn new(merger: Merger, role: Role, task: &TaskContext, phase: &ReducePhase) -> Self {
+        // As in Hadoop, a grouping comparator is for the reducer alone.
+        let grouping = match (role, task.plan().output.api) {
+            (Role::Combiner, Api::New) => &phase.order,
+            _ => &phase.grouping,
+        };
         ReduceInput {
             merger,
             types: phase.types.clone(),
-            grouping: phase.grouping.clone(),
-            groups_follow_order: phase.grouping == phase.order || phase.grouping.is_bytes(),
+            grouping: grouping.clone(),
+            groups_follow_order: *grouping == phase.order || grouping.is_bytes(),
             group: Vec::new(),
             group_digest: 0,
             scratch: Vec::new(),

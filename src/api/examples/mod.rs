@@ -1,5 +1,6 @@
 //! The programs of Hadoop's examples jar, with its arguments and exit codes.
 
+mod builder;
 mod grep;
 mod random_writer;
 mod sampling;
@@ -9,7 +10,7 @@ mod terasort;
 mod teravalidate;
 mod wordcount;
 
-use super::JobBuilder;
+use self::builder::JobBuilder;
 use crate::conf::{self, Conf};
 use crate::fs::{self, FileSystems};
 use crate::job::{Failure, Job};

@@ -1,4 +1,4 @@
-//! A job's description, in the terms of Hadoop's `Job` class.
+//! An example's job, in the terms of Hadoop's `Job` class.
 
 use crate::conf::{self, Conf};
 use crate::format::RecordTypes;
