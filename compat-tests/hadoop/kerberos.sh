@@ -31,6 +31,8 @@ hadoop.security.authorization=true
 hadoop.security.auth_to_local=${rules[*]}
 hadoop.proxyuser.alice.hosts=127.0.0.1
 hadoop.proxyuser.alice.users=bob
+# The history server reads users' files through their group.
+hadoop.user.group.static.mapping.overrides=mapred=supergroup
 hadoop.rpc.protection=privacy
 hadoop.security.key.provider.path=jceks://file$secrets/zones.jceks
 dfs.block.access.token.enable=true

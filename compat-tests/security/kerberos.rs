@@ -24,6 +24,7 @@ fn a_cluster_that_demands_privacy() {
     the_clusters_rules_name_the_user(&cluster);
     a_job_gives_hadoops_answer(&user);
     tasks_hold_tokens_and_no_ticket(&user);
+    a_second_application_master_has_the_tokens_too(&user);
     token_files_stand_in_for_a_ticket(&user);
     a_handler_that_is_not_trusted_gives_no_data(&user);
     sequence_files_are_converted(&user);
@@ -136,10 +137,15 @@ fn a_job_gives_hadoops_answer(user: &Session) {
     let is_renewal = |line: &str| line.contains("Renewed") && line.contains(application);
     assert!(user.log("resourcemanager").lines().any(is_renewal));
     // NodeManagers write logs to HDFS with the job's token.
+    let name = whoami::username().unwrap();
     wait_until("the logs are in HDFS", || {
-        let logs = user.stampede(format!("fs -cat /tmp/logs/*/*/*/{application}/*[0-9]"));
+        let logs = user.stampede(format!("fs -cat /tmp/logs/{name}/*/*/{application}/*[0-9]"));
         (!logs.stdout.is_empty()).then_some(())
     });
+    let job = application.replace("application", "job");
+    let status = user.tool("mapred", format!("job -status {job}")).ok();
+    assert!(status.text().contains("Reduce output records=2000"), "{status}");
+
     let local = "-D mapreduce.framework.name=local -input in -output local -mapper cat";
     assert_eq!(user.stampede(format!("streaming {local}")).ok().counter("Map input records"), 2000);
 }
@@ -167,6 +173,20 @@ fn tasks_hold_tokens_and_no_ticket(user: &Session) {
     assert_eq!(run.ok().counter("Map input records"), 2000);
     let report = user.stampede("fs -cat report/part-00000").ok().text().replace('\t', "");
     assert_eq!(report, format!("no ticket\nha-hdfs:other\n1000\n640 {name}\n"));
+}
+
+/// The parent of an uber job's script is its ApplicationMaster.
+fn a_second_application_master_has_the_tokens_too(user: &Session) {
+    let script = "case $mapreduce_task_attempt_id in *_0) kill -KILL $PPID ;; esac\n\
+        cat > /dev/null\necho $mapreduce_task_attempt_id\n";
+    fs::write(user.case.path("fatal.sh"), script).unwrap();
+    let run = user.stampede(
+        "streaming -D mapreduce.job.ubertask.enable=true -files fatal.sh -input in \
+         -output second -mapper cat -reducer 'sh fatal.sh'",
+    );
+    assert_eq!(run.ok().counter("Map input records"), 2000);
+    let attempt = user.stampede("fs -cat second/part-00000").ok().text();
+    assert!(attempt.trim_end().ends_with("_r_000000_1000"), "{attempt}");
 }
 
 fn token_files_stand_in_for_a_ticket(user: &Session) {
