@@ -4,6 +4,7 @@ mod cli;
 mod formats;
 mod harness;
 mod hdfs;
+mod java;
 mod jobs;
 mod limits;
 mod rust_jobs;

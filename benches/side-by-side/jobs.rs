@@ -3,7 +3,7 @@
 //! A command is split as a shell would split it, and then these are filled in:
 //! `{in}` and `{out}`, the directories; `{hadoop}`, the engine's own command; `{settings}`, its `-D`
 //! options; `{timed}`, a prefix that records a script's CPU time; `{mrjob}`, a Python that has
-//! it; `{cores}`; `{checkout}`; and Hadoop's two jars. DuckDB's command is a query, and Spark's the
+//! it; `{cores}`; `{checkout}`; Hadoop's two jars, and two of the tests' own. DuckDB's command is a query, and Spark's the
 //! arguments of scripts/SparkToParquet.java.
 
 use clap::ValueEnum;
@@ -182,6 +182,24 @@ pub fn all() -> Vec<Job> {
             &format!("{{mrjob}} {scripts}/mrjob_frequencies.py {MRJOB_OPTIONS}"),
         ),
     ];
+    let java = |name, shape, bytes, sort_mb, output, program: &str| {
+        let command = format!(
+            "{{hadoop}} jar {program} -D stampede.java.level=native-sort -D stampede.fallback=false \
+             {{settings}} {{in}} {{out}}"
+        );
+        Job { sort_mb, ..Job::new(name, shape, bytes, &[Place::Yarn]) }.on(BOTH, output, &command)
+    };
+    let (wordcount, visits) = ("{examples.jar} wordcount", "{Visits.jar} Visits");
+    let declared = format!("{visits} -D 'stampede.java.key=text, long desc'");
+    jobs.extend([
+        java("java-tiny", Shape::Words, 1000, 10, Parts, wordcount),
+        java("java-chain", Shape::Words, 1000, 10, Parts, "{Chain.jar} Chain"),
+        java("java-small-files", Shape::SmallFiles, 4 * MB, 10, Parts, wordcount),
+        java("java-wordcount", Shape::Words, 1000 * MB, 700, Parts, wordcount),
+        java("java-terasort", Shape::Tera, 2000 * MB, 256, Sorted, "{examples.jar} terasort"),
+        java("java-secondary-sort", Shape::Events, 1000 * MB, 256, Parts, &declared),
+        java("java-jvm-sort", Shape::Events, 1000 * MB, 256, Parts, visits),
+    ]);
     for (cat, convert, shape) in [
         ("seq-cat-small", "seq-parquet-small", Shape::SmallRecords),
         ("seq-cat-large", "seq-parquet-large", Shape::LargeRecords),

@@ -67,6 +67,9 @@ impl Stage<'_> {
         }
         let words = self.words(engine, command, dir)?;
         let mut env = vec![("TMPDIR", dir.display().to_string())];
+        if command.contains("stampede.java.") {
+            env.push(("HADOOP_HOME", hadoop_home().display().to_string()));
+        }
         match self.cluster {
             Some(cluster) => {
                 env.push(("HADOOP_CONF_DIR", cluster.conf_dir().display().to_string()))
@@ -117,6 +120,14 @@ impl Stage<'_> {
         ];
         if command.contains("{mrjob}") {
             values.push(("{mrjob}", text(&python(install::MRJOB))));
+        }
+        for (name, program) in [("{Visits.jar}", "Visits"), ("{Chain.jar}", "Chain")] {
+            if command.contains(name) {
+                values.push((
+                    name,
+                    text(&install::jar(&format!("compat-tests/java/jobs/{program}.java"))),
+                ));
+            }
         }
         let mut words = match engine {
             Engine::Duckdb => duckdb(),

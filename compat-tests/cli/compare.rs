@@ -66,7 +66,7 @@ fn examples_can_be_compared() {
 
 #[test]
 fn a_job_that_is_not_native_is_not_compared_with_itself() {
-    let job = "streaming -input in -output out -inputformat com.example.In";
-    compare(&case(), job).fails(2, "cannot run natively");
+    let job = "streaming -D mapreduce.task.profile=true -input in -output out";
+    compare(&case(), job).fails(2, "cannot run on stampede").fails(2, "mapreduce.task.profile");
     case().stampede(format!("compare {job}")).fails(2, "nothing to compare with");
 }

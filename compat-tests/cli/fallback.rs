@@ -16,7 +16,7 @@ fn with_path(case: &Case, dirs: &[&str], args: &str) -> Run {
 }
 
 #[test]
-fn a_job_that_needs_java_runs_on_hadoop_after_one_line() {
+fn a_job_that_needs_java_runs_after_one_line() {
     let case = small_job();
     let run = beside_hadoop(&case, format!("streaming {CAT} {FOREIGN}")).run().ok();
     let reasons: Vec<_> =

@@ -9,7 +9,7 @@ use std::process::Command;
 
 use super::cluster::Cluster;
 use super::compare::{self, Order};
-use super::install::{examples_jar, isolate, streaming_jar};
+use super::install::{examples_jar, hadoop_home, isolate, streaming_jar};
 use super::jvm::{self, Request};
 use super::run::{Run, RunExt};
 
@@ -83,6 +83,7 @@ pub struct Case<'c> {
     output: String,
     order: Order,
     ignored_counters: Vec<String>,
+    beside_hadoop: bool,
 }
 
 impl<'c> Case<'c> {
@@ -96,6 +97,7 @@ impl<'c> Case<'c> {
             output: "out".into(),
             order: Order::Exact,
             ignored_counters: Vec::new(),
+            beside_hadoop: false,
         }
     }
 
@@ -139,6 +141,12 @@ impl<'c> Case<'c> {
         let case = self.file(name, contents);
         fs::set_permissions(case.path(name), fs::Permissions::from_mode(0o755)).unwrap();
         case
+    }
+
+    /// Lets stampede find Hadoop, under which it runs Java drivers.
+    pub fn beside_hadoop(mut self) -> Self {
+        self.beside_hadoop = true;
+        self
     }
 
     /// Sets the standard input of every command.
@@ -203,7 +211,7 @@ impl<'c> Case<'c> {
         self.stampede_command(args).run()
     }
 
-    /// stampede, yet to be run. It can find no stock Hadoop.
+    /// stampede, yet to be run. It can find no stock Hadoop, unless the case says so.
     pub fn stampede_command(&self, args: impl Words) -> Command {
         self.command(env!("CARGO_BIN_EXE_stampede"), args)
     }
@@ -215,6 +223,11 @@ impl<'c> Case<'c> {
         let mut command = Command::new(program.as_ref());
         isolate(&mut command).args(self.expand(args)).current_dir(&self.dir).stdin(stdin);
         command.envs(self.cluster.map(|cluster| ("HADOOP_CONF_DIR", cluster.conf_dir())));
+        command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+        if self.beside_hadoop {
+            command.env("HADOOP_HOME", hadoop_home());
+            command.env("HADOOP_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC");
+        }
         command
     }
 

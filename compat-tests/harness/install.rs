@@ -71,6 +71,36 @@ pub fn compile(source: &str, class_path: &str) -> PathBuf {
     })
 }
 
+/// Compiles a Java file of the checkout against Hadoop, and returns a jar of its classes.
+pub fn jar(source: &str) -> PathBuf {
+    let classes = compile(source, &format!("{}/lib/*", hadoop_home().display()));
+    let name = Path::new(source).with_extension("jar");
+    let name = name.file_name().unwrap();
+    let dir = cached(&format!("jar-of-{}", classes.file_name().unwrap().display()), |dir| {
+        Command::new("jar")
+            .arg("cf")
+            .arg(dir.join(name))
+            .arg("-C")
+            .arg(&classes)
+            .arg(".")
+            .run()
+            .ok();
+    });
+    dir.join(name)
+}
+
+/// The jar of `group:artifact:version`.
+pub fn maven_jar(coordinates: &str) -> PathBuf {
+    let name = coordinates.split_once(':').unwrap().1.replace(':', "-");
+    let dir = cached(&name, |dir| {
+        let mut maven = Command::new("mvn");
+        maven.args(["--quiet", "--batch-mode", "dependency:copy"]);
+        maven.arg(format!("-DoutputDirectory={}", dir.display()));
+        maven.arg(format!("-Dartifact={coordinates}")).current_dir(dir).run().ok();
+    });
+    dir.join(name + ".jar")
+}
+
 /// The interpreter of an environment that holds these pinned requirements.
 pub fn python(requirements: &[&str]) -> PathBuf {
     let name = format!("python-{}", requirements.join("-").replace("==", "-"));

@@ -21,5 +21,7 @@ mod tests;
 pub use case::{Case, Compared, Outcome, Words};
 pub use cluster::{Cluster, VERSION_VARIABLE};
 pub use compare::Order;
-pub use install::{DUCKDB, MRJOB, checkout, examples_jar, hadoop_home, python, streaming_jar};
+pub use install::{
+    DUCKDB, MRJOB, checkout, examples_jar, hadoop_home, jar, maven_jar, python, streaming_jar,
+};
 pub use run::{Run, RunExt, wait_until};

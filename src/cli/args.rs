@@ -26,13 +26,13 @@ pub enum Command {
     /// Run a Hadoop Streaming job
     #[command(override_help = STREAMING)]
     Streaming(Words),
-    /// Run a jar as `hadoop jar` does: natively if it is the Streaming or the examples jar
+    /// Run a jar as `hadoop jar` does, with its jobs on stampede
     #[command(after_help = JAR)]
     Jar(Words),
     /// Run one of Hadoop's examples, such as wordcount or terasort
     #[command(after_help = EXAMPLES)]
     Examples(Words),
-    /// Show a job's operators and splits, or why it is not native, without running it
+    /// Show a job's level, operators and splits, without running it
     #[command(after_help = EXPLAIN)]
     Explain(Words),
     /// Run a job on stampede and on Hadoop, and compare outputs, counters and times
@@ -58,6 +58,12 @@ pub enum Command {
     /// Write typed bytes from standard input to a new SequenceFile
     #[command(after_help = "Example:\n  stampede loadtb records.seq < records.tb")]
     Loadtb(Words),
+    /// Print the path of the jar that lets `hadoop jar` and `yarn jar` submit jobs to stampede
+    #[command(after_help = CLASSPATH)]
+    Classpath,
+    /// Run one job for the Java driver that has made this directory
+    #[command(hide = true)]
+    ServeDriver { dir: PathBuf },
     /// Print Hadoop's version as `hadoop version` does
     #[command(after_help = "Example:\n  stampede version")]
     Version,
@@ -136,10 +142,17 @@ Example:
 ";
 
 const JAR: &str = "\
-Any other jar is passed to the stock hadoop command.
+The Streaming jar and most of the examples jar need no Java. Any other jar's driver runs under the
+stock hadoop command, and each job that it submits says how much of it stampede does.
 
 Example:
-  stampede jar hadoop-streaming-3.4.2.jar -input in -output out -mapper cat -reducer 'uniq -c'";
+  stampede jar app.jar com.example.Main in out";
+
+const CLASSPATH: &str = "\
+With this jar on HADOOP_CLASSPATH, -D mapreduce.framework.name=stampede sends a job here.
+
+Example:
+  stampede classpath";
 
 const EXAMPLES: &str = "\
 With no arguments, lists the examples. Generic options such as -D follow the example's name.
@@ -148,13 +161,16 @@ Example:
   stampede examples wordcount -D mapreduce.job.reduces=4 in out";
 
 const EXPLAIN: &str = "\
-Exits with 0 if the job is native, and with 1 if it is not or cannot start.
+Exits with 0 if the job runs on stampede, and with 1 if it does not or cannot start.
+A jar's driver is run up to its first job, with a scratch directory in place of the argument {out},
+or else of the last one that is not a number.
 
 Example:
   stampede explain streaming -input in -output out -mapper cat -reducer 'uniq -c'";
 
 const COMPARE: &str = "\
 The job's code runs twice. Both runs write to scratch directories, never to the job's output.
+A jar's output is its last argument, or the one that you write as {out}.
 Exits with 0 if they agree, 1 if they differ, and 2 if they could not be compared.
 
 Example:

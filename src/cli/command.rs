@@ -7,11 +7,17 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail};
 use sha2::{Digest, Sha256};
 
-use super::{Site, streaming};
+use super::stock::{self, Hadoop};
+use super::{Site, bridge, streaming};
 use crate::api::examples;
-use crate::conf::{self, GenericOptions};
+use crate::conf::{self, Conf, GenericOptions};
+use crate::fs::FileSystems;
 use crate::job::Job;
+use crate::planner::java::{Level, Verdict};
 use crate::{fs, planner};
+
+/// Stands for a jar's output directory, where `explain` and `compare` put one of their own.
+const OUT: &str = "{out}";
 
 const STREAMING_MAIN: &str = "org.apache.hadoop.streaming.HadoopStreaming";
 const EXAMPLES_MAIN: &str = "org.apache.hadoop.examples.ExampleDriver";
@@ -69,14 +75,43 @@ impl JobCommand {
 
     /// The same job, writing to `output` instead.
     pub fn with_output(&self, output: &str) -> Result<JobCommand> {
+        let marked = self.args.iter().position(|word| word == OUT);
+        let is_native = self.args.first().is_some_and(|name| examples::NAMES.contains(&&**name));
         let position = match self.program {
+            _ if marked.is_some() => marked,
             Program::Streaming => streaming::output_position(&self.args)?,
-            Program::Examples => self.example_output_position()?,
-            Program::OtherJar => bail!(self.foreign_jar()),
+            Program::Examples if is_native => self.example_output_position()?,
+            Program::Examples | Program::OtherJar => self.guess_output_position(),
         };
         let mut command = self.clone();
-        command.args[position.context("the job names no output directory")?] = output.to_owned();
+        command.args[position.context("the job names no output directory; write it as {out}")?] =
+            output.to_owned();
         Ok(command)
+    }
+
+    fn guess_output_position(&self) -> Option<usize> {
+        self.args.iter().rposition(|word| word.parse::<f64>().is_err()).filter(|&at| at > 0)
+    }
+
+    /// Many drivers start by deleting their output. So before one runs with a guess of which
+    /// argument that is, only one other may name something that exists: its input.
+    pub fn check_output_is_clear(&self, site: &Site) -> Result<()> {
+        if self.program == Program::Streaming || self.args.iter().any(|word| word == OUT) {
+            return Ok(());
+        }
+        let file_systems = FileSystems::new(&self.generic_conf(site), &conf::user_name());
+        let exists = |word: &&String| {
+            let path = file_systems.qualify(word);
+            path.and_then(|path| file_systems.get(&path)?.exists(&path)).unwrap_or(false)
+        };
+        let mut others = self.args.clone();
+        if let Some(at) = self.guess_output_position() {
+            others.remove(at);
+        }
+        if others.iter().filter(exists).count() > 1 {
+            bail!("it is not clear which argument is the job's output; write that one as {OUT}");
+        }
+        Ok(())
     }
 
     fn example_output_position(&self) -> Result<Option<usize>> {
@@ -95,6 +130,31 @@ impl JobCommand {
         }
     }
 
+    /// The level of the job that this command would run first, for which a Java driver may have
+    /// to run that far.
+    pub fn judge(&self, site: &Site) -> Result<Verdict> {
+        match self.plan(site) {
+            Ok(job) => Ok(Verdict { level: Level::Native, reason: String::new(), job: Some(job) }),
+            Err(planner::Error::Unsupported(reason)) => {
+                if Hadoop::find().is_ok() && stock::can_bridge(self, &self.generic_conf(site)) {
+                    self.check_output_is_clear(site)?;
+                    return bridge::plan(site, self);
+                }
+                Ok(Verdict { level: Level::Stock, reason, job: None })
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// The settings after the generic options, which follow a main class or an example's name.
+    pub fn generic_conf(&self, site: &Site) -> Conf {
+        let mut starts = (0..2).filter_map(|start| self.args.get(start..));
+        let parsed = starts.find_map(|args| {
+            site.with_options(args).ok().filter(|(_, rest)| rest.len() < args.len())
+        });
+        parsed.map_or_else(|| site.conf.clone(), |(conf, _)| conf)
+    }
+
     /// Like [`plan`](Self::plan), for a job that is certain to leave its own output alone.
     pub fn plan_into(&self, site: &Site, output: &fs::Path) -> Result<Job> {
         let job = self.with_output(&output.to_string())?.plan(site)?;
@@ -109,6 +169,7 @@ impl JobCommand {
         let unnamed = || planner::Error::Usage("no example is named".to_owned());
         let (name, args) = self.args.split_first().ok_or_else(unnamed)?;
         let (conf, args) = site.with_options(args)?;
+        Level::Native.check(&conf)?;
         let mut planned = None;
         let result = examples::run(name, args, conf, &mut |job| {
             planned = Some(job);

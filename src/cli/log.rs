@@ -11,22 +11,27 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use super::progress;
 
 /// Sends events to stderr. `level` is that of `--loglevel`; `HADOOP_ROOT_LOGGER` comes next.
-pub fn install(level: Option<&str>) {
+/// A Java driver logs the lines of `mapreduce.Job` itself.
+pub fn install(level: Option<&str>, for_driver: bool) {
     let root_logger = std::env::var("HADOOP_ROOT_LOGGER").unwrap_or_default();
     let name = level.or(root_logger.split(',').next()).filter(|name| !name.is_empty());
     let level = name.and_then(|name| name.parse().ok()).unwrap_or(LevelFilter::INFO);
     // A program that embeds us may have a subscriber of its own, which then stays.
-    let _ =
-        tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Log(level)));
+    let subscriber = tracing_subscriber::registry().with(Log { level, for_driver });
+    let _ = tracing::subscriber::set_global_default(subscriber);
 }
 
-struct Log(LevelFilter);
+struct Log {
+    level: LevelFilter,
+    for_driver: bool,
+}
 
 impl<S: Subscriber> Layer<S> for Log {
     fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, S>) -> bool {
         // Loggers are named with dots. A module path is a library's own chatter.
         let ours = metadata.target().contains('.') || metadata.target().starts_with("stampede");
-        ours && *metadata.level() <= self.0
+        let is_drivers = self.for_driver && metadata.target() == "mapreduce.Job";
+        ours && !is_drivers && *metadata.level() <= self.level
     }
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {

@@ -1,8 +1,10 @@
 //! Command lines, progress and messages.
 
 mod args;
+mod bridge;
 mod command;
 mod compare;
+mod driver;
 mod explain;
 mod failure;
 mod fs_shell;
@@ -18,7 +20,7 @@ mod summary;
 mod typed_bytes;
 mod version;
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -43,7 +45,7 @@ pub fn main() -> ExitCode {
         return ExitCode::FAILURE;
     }
     let cli = Cli::parse();
-    log::install(cli.loglevel.as_deref());
+    log::install(cli.loglevel.as_deref(), matches!(cli.command, Command::ServeDriver { .. }));
     match run(&cli) {
         Ok(code) => code,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
@@ -82,6 +84,14 @@ fn run(cli: &Cli) -> Result<ExitCode> {
         Command::Loadtb(words) => tool("loadtb", words),
         Command::Fs(words) => fs(&site()?, &words.to_strings()),
         Command::Seq(command) => return seq::run(command, &site()?.conf),
+        Command::Classpath => {
+            writeln!(io::stdout(), "{}", bridge::install()?.display())?;
+            Ok(0)
+        }
+        Command::ServeDriver { dir } => driver::serve(&site()?, dir),
+        Command::Other(words) if ["distcp", "archive"].iter().any(|tool| words[0] == *tool) => {
+            Err(stock::pass_on_with_bridge(&format!("{} is a Java program", words[0].display())))
+        }
         Command::Version => version::run(),
         Command::Other(words) => {
             Err(stock::pass_on(&format!("stampede has no command {}", words[0].display())))

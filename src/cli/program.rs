@@ -36,7 +36,7 @@ pub fn main(jobs: &[&Job], drive: impl FnOnce(&Driver) -> Result<()>) -> ExitCod
     if let Some(code) = registry.as_ref().ok().and_then(runtime::container_main) {
         return code;
     }
-    log::install(None);
+    log::install(None, false);
     let path = std::path::PathBuf::from(env::args_os().next().unwrap_or_default());
     let program = path.file_name().unwrap_or_default().display();
     let code = match registry.and_then(driver).and_then(|driver| drive(&driver)) {

@@ -9,9 +9,12 @@ use std::process::Command;
 
 use anyhow::{Context, Error, Result, anyhow};
 
-use super::Site;
 use super::command::{JobCommand, Program};
+use super::{Site, bridge};
 use crate::conf::{self, Conf};
+use crate::planner::Framework;
+
+const LOGGER: &str = "stampede.Fallback";
 
 /// The `hadoop` commands that this process descends from, as a `PATH`-like list.
 const CALLERS: &str = "STAMPEDE_CALLED";
@@ -97,22 +100,48 @@ pub fn pass_on(why: &str) -> Error {
     replace_with(command.map(with_our_arguments), why)
 }
 
-/// Replaces this process by Hadoop running `job`. Returns only why it could not.
+/// Like [`pass_on`], for one of Hadoop's programs whose jobs are to run here.
+pub fn pass_on_with_bridge(why: &str) -> Error {
+    let command = Hadoop::find().and_then(|hadoop| hadoop.command()).map(|mut command| {
+        if let Err(error) = bridge::attach(&mut command) {
+            tracing::warn!(target: LOGGER, "{error:#}; jobs run on stock Hadoop");
+        }
+        with_our_arguments(command)
+    });
+    replace_with(command, why)
+}
+
+/// Replaces this process by Hadoop running the Java driver of `job`, which `why` keeps from being
+/// native. Its jobs come back to us through the bridge, if they can. Returns only why it could not.
 pub fn fall_back(site: &Site, job: &JobCommand, conf: &Conf, why: &str) -> Error {
-    if !conf.get_bool("stampede.fallback", true) {
-        return anyhow!("{why}, and stampede.fallback is false");
-    }
-    let command = Hadoop::find().and_then(|hadoop| match job.jar {
+    let mut command = Hadoop::find().and_then(|hadoop| match job.jar {
         Some(_) => hadoop.command().map(with_our_arguments),
         None => hadoop.command_for(site, job),
     });
+    let mut why = why.to_owned();
+    if let Ok(hadoop) = &mut command
+        && can_bridge(job, conf)
+    {
+        match bridge::attach(hadoop) {
+            Ok(()) => return replace_with(command, &why),
+            Err(error) => why = format!("{error:#}"),
+        }
+    }
+    if !conf.get_bool("stampede.fallback", true) {
+        return anyhow!("{why}, and stampede.fallback is false");
+    }
     if let Ok(command) = &command
         && callers().is_empty()
     {
         let hadoop = command.get_program().display();
-        tracing::warn!(target: "stampede.Fallback", "{why}; handing the job to {hadoop}");
+        tracing::warn!(target: LOGGER, "{why}; handing the job to {hadoop}");
     }
-    replace_with(command, why)
+    replace_with(command, &why)
+}
+
+/// Whether `job` has a driver that would submit to the bridge.
+pub fn can_bridge(job: &JobCommand, conf: &Conf) -> bool {
+    Framework::of(conf).is_ok() && jar_of(job).is_ok_and(|jar| bridge::is_jar(&jar))
 }
 
 fn with_our_arguments(mut command: Command) -> Command {

@@ -12,6 +12,7 @@ use crate::api;
 use crate::conf::{self, Conf, GenericOptions};
 use crate::fs::FileSystems;
 use crate::job::Job;
+use crate::planner::java::Level;
 use crate::planner::streaming::Options;
 use crate::planner::{self, Error};
 
@@ -96,6 +97,7 @@ fn read_options<'a>(
 fn plan_options(options: &Options, conf: &mut Conf) -> Result<Job, Error> {
     let file_systems = FileSystems::new(conf, &conf::user_name());
     options.apply(conf, &file_systems)?;
+    Level::Native.check(conf)?;
     planner::plan(conf, &api::registry(), &file_systems)
 }
 

@@ -16,6 +16,7 @@ use crate::conf::{self, Conf};
 use crate::fs::FileSystems;
 use crate::job::{Failure, Job};
 use crate::planner::Framework;
+use crate::planner::java::Level;
 use crate::runtime::{self, Cancel, Outcome, Report, RunOptions};
 use crate::task::Registry;
 
@@ -30,11 +31,7 @@ pub fn run(site: &Site, command: &JobCommand) -> Result<u8> {
         Program::Streaming => streaming::run(site, command)?,
         Program::Examples => run_example(site, command),
         Program::OtherJar => {
-            // A jar's generic options follow its main class, if that is named.
-            let starts = (0..2).filter_map(|start| command.args.get(start..));
-            let mut confs = starts.filter_map(|args| site.with_options(args).ok());
-            let conf = confs.find(|(conf, _)| conf.get("stampede.fallback").is_some());
-            let conf = conf.map_or_else(|| site.conf.clone(), |(conf, _)| conf);
+            let conf = command.generic_conf(site);
             return Err(stock::fall_back(site, command, &conf, &command.foreign_jar()));
         }
     };
@@ -55,10 +52,12 @@ fn run_example(site: &Site, command: &JobCommand) -> u8 {
     let result = site.with_options(args).map_err(anyhow::Error::from).and_then(|(conf, args)| {
         announce_cluster(&conf);
         let submitter = Submitter { site, command, background: false };
-        let result = examples::run(name, args, conf.clone(), &mut |job| {
-            let finished = submitter.submit(job)?;
-            finished.report_failure();
-            Ok(finished.succeeded)
+        let result = Level::Native.check(&conf).map_err(examples::Error::from).and_then(|()| {
+            examples::run(name, args, conf.clone(), &mut |job| {
+                let finished = submitter.submit(job)?;
+                finished.report_failure();
+                Ok(finished.succeeded)
+            })
         });
         result.map_err(|error| match error {
             examples::Error::NotNative(why) => stock::fall_back(site, command, &conf, &why),
@@ -109,6 +108,7 @@ impl Submitter<'_> {
     /// Fails only if the job could not be submitted.
     pub fn submit(&self, job: Job) -> Result<Finished, Failure> {
         info!(target: "mapreduce.JobSubmitter", "number of splits:{}", job.splits.len());
+        info!(target: LOGGER, "The job runs at level {}", Level::Native);
         let display = Display::start();
         let options = RunOptions {
             background: self.background,
@@ -153,7 +153,7 @@ pub fn run_job_of(registry: &Registry, job: Job, options: RunOptions) -> Result<
 
 /// From now on the first SIGINT or SIGTERM kills the job, and a second ends this process at once.
 /// A local job also cleans up when its terminal goes; one on YARN outlives that.
-fn cancel_on_signal(is_local: bool) -> Result<Cancel, Failure> {
+pub fn cancel_on_signal(is_local: bool) -> Result<Cancel, Failure> {
     static CANCEL: OnceLock<Cancel> = OnceLock::new();
     if let Some(cancel) = CANCEL.get() {
         return Ok(cancel.clone());

@@ -37,6 +37,14 @@ pub struct AttemptId {
 }
 
 impl JobId {
+    /// Reads what `Display` writes.
+    pub fn parse(text: &str) -> Option<JobId> {
+        let (cluster, number) = text.strip_prefix("job_")?.split_once('_')?;
+        let stamp = cluster.trim_start_matches("local");
+        let local = stamp != cluster;
+        Some(JobId { local, stamp: stamp.parse().ok()?, number: number.parse().ok()? })
+    }
+
     pub fn task(self, kind: TaskKind, index: u32) -> TaskId {
         TaskId { job: self, kind, index }
     }

@@ -5,6 +5,7 @@ mod counters;
 mod failure;
 mod formats;
 mod ids;
+mod java;
 mod plan;
 mod split;
 
@@ -13,5 +14,6 @@ pub use counters::{Counter, CounterGroup, Counters, groups};
 pub use failure::{Failure, FailureKind};
 pub use formats::*;
 pub use ids::{AttemptId, JobId, TaskId, TaskKind};
+pub use java::{JavaPlan, JvmOptions, Sorter};
 pub use plan::{Job, MAX_REDUCERS, Partitioner, Plan, ReducePhase, SideFile};
 pub use split::*;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{InputFormat, Output, Split};
+use super::{InputFormat, JavaPlan, Output, Split};
 use crate::conf::Conf;
 use crate::format::RecordTypes;
 use crate::fs::Path;
@@ -29,6 +29,8 @@ pub struct Plan {
     pub reduce: Option<ReducePhase>,
     pub output: Output,
     pub side_files: Vec<SideFile>,
+    /// Set if JVMs run the job's classes, which also read, partition, group and write its records.
+    pub java: Option<JavaPlan>,
 }
 
 /// What happens to map output on its way to the job's output.

@@ -25,7 +25,7 @@ pub enum SplitSource {
     Custom(CustomSplit),
 }
 
-/// A split that the mapper of a job written in Rust reads itself.
+/// A split that only the job's own code can read, in Rust or in Java.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CustomSplit {
     /// Which of the job's inputs it belongs to.

@@ -1,5 +1,6 @@
 //! Mappers and reducers under the names of the Hadoop classes that they stand in for.
 
+pub mod java;
 mod library;
 mod streaming;
 

@@ -51,6 +51,18 @@ pub trait Committer: Send + Sync {
 
     /// Removes all that has not been published.
     fn abort_job(&self) -> Result<(), Failure>;
+
+    /// Tells a committer that wants to know. It must not block.
+    fn notice(&self, _setback: Setback) {}
+}
+
+/// What a committer cannot tell from the calls that it gets.
+#[derive(Clone, Copy, Debug)]
+pub enum Setback {
+    /// The attempt has failed or been killed, perhaps with no chance to clean up.
+    Attempt(AttemptId),
+    /// The abort that follows is for a kill, not for a failure.
+    JobKilled,
 }
 
 /// Commits by renaming, so it needs a file system that renames a directory in one step.

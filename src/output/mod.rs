@@ -8,6 +8,6 @@ mod settings;
 mod tests;
 mod writer;
 
-pub use committer::{Committer, FileCommitter, SUCCESS_FILE};
+pub use committer::{Committer, FileCommitter, SUCCESS_FILE, Setback};
 pub use settings::{SETTINGS, check, check_absent};
 pub use writer::{RecordWriter, create};

@@ -24,7 +24,7 @@ const RANDOM_INPUT: &str = "org.apache.hadoop.examples.RandomWriter$RandomInputF
 pub(super) struct Role {
     noun: &'static str,
     pub old_key: &'static str,
-    new_key: &'static str,
+    pub new_key: &'static str,
 }
 
 const fn role(noun: &'static str, old_key: &'static str, new_key: &'static str) -> Role {

@@ -6,6 +6,7 @@
 mod classes;
 mod error;
 mod framework;
+pub mod java;
 mod paths;
 pub mod security;
 pub mod settings;
@@ -33,7 +34,7 @@ const REDUCERS: &str = "mapreduce.job.reduces";
 
 /// Checks the job that `conf` describes, and cuts its input into splits.
 pub fn plan(conf: &Conf, registry: &Registry, file_systems: &FileSystems) -> Result<Job, Error> {
-    plan_job(conf, registry, file_systems, None)
+    plan_job(conf, registry, file_systems, None, OutputCheck::Due)
 }
 
 /// As [`plan`], for a job that has cut its own splits, and whose mapper reads them itself.
@@ -43,7 +44,14 @@ pub fn plan_with_splits(
     file_systems: &FileSystems,
     splits: Vec<Split>,
 ) -> Result<Job, Error> {
-    plan_job(conf, registry, file_systems, Some(splits))
+    plan_job(conf, registry, file_systems, Some(splits), OutputCheck::Due)
+}
+
+/// Whether a Java driver has seen to it that the output is free. It may have written there since.
+#[derive(PartialEq)]
+enum OutputCheck {
+    Due,
+    Done,
 }
 
 fn plan_job(
@@ -51,6 +59,7 @@ fn plan_job(
     registry: &Registry,
     file_systems: &FileSystems,
     own_splits: Option<Vec<Split>>,
+    output_check: OutputCheck,
 ) -> Result<Job, Error> {
     let framework = Framework::of(conf)?;
     // Splits are cut by the client, with its own view of the settings.
@@ -79,7 +88,9 @@ fn plan_job(
         .then(|| reduce_phase(&classes, reducers, &side_files, registry, file_systems))
         .transpose()?;
 
-    check_output_is_free(&output, file_systems)?;
+    if output_check == OutputCheck::Due {
+        check_output_is_free(&output, file_systems)?;
+    }
     let splits = match own_splits {
         Some(splits) => splits,
         None => input::plan_splits(input, classes.api, &inputs, &client, file_systems)?,
@@ -94,7 +105,8 @@ fn plan_job(
     conf.set("mapreduce.job.user.name", file_systems.user());
     conf.set_if_unset("mapreduce.job.working.dir", file_systems.qualify(".")?);
     let name = conf.get_or("mapreduce.job.name", "stampede").into_owned();
-    Ok(Job { plan: Plan { name, conf, input, mapper, reduce, output, side_files }, splits })
+    let plan = Plan { name, conf, input, mapper, reduce, output, side_files, java: None };
+    Ok(Job { plan, splits })
 }
 
 fn reducers(conf: &Conf) -> Result<u32, Error> {

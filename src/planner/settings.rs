@@ -115,6 +115,10 @@ const HONOURED: &[&str] = &[
     "stampede.locality.wait.ms",
     "stampede.binary",
     "stampede.report",
+    "stampede.java.level",
+    "stampede.java.key",
+    "stampede.java.reuse",
+    "stampede.java.check-statics",
     super::streaming::OVERRIDING_FILES,
     // Cluster
     "mapreduce.framework.name",

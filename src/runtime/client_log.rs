@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tracing::info;
 
-use super::{Observer, Outcome, Report};
+use super::{Listener, News, Observer, Outcome, Report};
 use crate::job::{AttemptId, Failure, JobId};
 use crate::schedule::{PhaseProgress, Progress};
 
@@ -25,6 +25,7 @@ impl Notice {
 pub(super) struct ClientLog {
     job: JobId,
     observer: Option<Observer>,
+    listener: Option<Listener>,
     /// The percentages of maps and reduces last logged.
     logged: Option<(u32, u32)>,
 }
@@ -32,7 +33,19 @@ pub(super) struct ClientLog {
 impl ClientLog {
     pub fn start(job: JobId, observer: Option<Observer>) -> ClientLog {
         info!(target: JOB, "Running job: {job}");
-        ClientLog { job, observer, logged: None }
+        ClientLog { job, observer, listener: None, logged: None }
+    }
+
+    pub fn with_listener(mut self, listener: Option<Listener>, url: &str) -> ClientLog {
+        self.listener = listener;
+        self.tell(News::Started { url });
+        self
+    }
+
+    fn tell(&mut self, news: News) {
+        if let Some(listener) = &mut self.listener {
+            listener(news);
+        }
     }
 
     pub fn running(&mut self, uber: bool) {
@@ -45,12 +58,14 @@ impl ClientLog {
     pub fn notice(&mut self, notice: Notice) {
         match notice {
             Notice::Progress(progress) => {
+                self.tell(News::Progress(&progress));
                 self.percentages((percent(progress.maps), percent(progress.reduces)));
                 if let Some(observer) = &mut self.observer {
                     observer(&progress);
                 }
             }
             Notice::AttemptFailed(attempt, failure) => {
+                self.tell(News::AttemptFailed(attempt, &failure));
                 let details: String = failure.details.iter().flat_map(|l| ["\n", l]).collect();
                 info!(target: JOB, "Task Id : {attempt}, Status : FAILED\nError: {failure}{details}");
             }

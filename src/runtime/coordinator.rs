@@ -12,10 +12,11 @@ use serde::{Deserialize, Serialize};
 
 use super::chronicle::{Chronicle, Stay};
 use super::client_log::Notice;
+use super::commit_grants::CommitGrants;
 use super::executor::{MapNews, Order, Stopped, Update};
 use super::{AttemptRecord, Outcome, Report};
 use crate::job::{AttemptId, Counter, Counters, Failure, FailureKind, Job, TaskId, TaskKind};
-use crate::output::Committer;
+use crate::output::{Committer, Setback};
 use crate::schedule::{Action, Ending, Event, Locality, Policy, Scheduler, Topology, WorkerId};
 use crate::task::{AttemptReport, Finished};
 
@@ -60,6 +61,7 @@ pub(super) struct Coordinator<'a> {
     stopped: HashMap<AttemptId, (Option<Finished>, AttemptReport)>,
     /// The attempts whose fate is not settled.
     unsettled: HashSet<AttemptId>,
+    grants: CommitGrants,
     /// The tasks whose counters are in the job's. A map that runs again is not counted again.
     counted: HashSet<TaskId>,
     counter_limits: (usize, usize),
@@ -84,6 +86,7 @@ impl<'a> Coordinator<'a> {
             started: Instant::now(),
             stopped: HashMap::new(),
             unsettled: HashSet::new(),
+            grants: CommitGrants::default(),
             counted: HashSet::new(),
             counter_limits: (
                 conf.get_int("mapreduce.job.counters.max", 120)?,
@@ -120,10 +123,13 @@ impl<'a> Coordinator<'a> {
                     }
                 });
             }
-            self.drive(fleet, &inbox, &commits)
+            self.drive(fleet, committer, &inbox, &commits)
         });
         self.show_progress(fleet);
         self.report.outcome = self.too_many_counters.map_or(result, Err).into();
+        if self.report.outcome == Outcome::Killed {
+            committer.notice(Setback::JobKilled);
+        }
         self.report.elapsed = self.started.elapsed();
         self.report
     }
@@ -131,12 +137,16 @@ impl<'a> Coordinator<'a> {
     fn drive(
         &mut self,
         fleet: &mut dyn Fleet,
+        committer: &dyn Committer,
         inbox: &Receiver<Input>,
         commits: &Sender<AttemptId>,
     ) -> Result<(), Failure> {
         let mut progress_due = self.started + PROGRESS_PERIOD;
         loop {
             while let Some(action) = self.scheduler.poll_action() {
+                if let Action::Ended(Ending { attempt, failure: Some(_), .. }) = action {
+                    committer.notice(Setback::Attempt(attempt));
+                }
                 if let Some(result) = self.perform(action, fleet, commits) {
                     return result;
                 }
@@ -148,7 +158,7 @@ impl<'a> Coordinator<'a> {
             }
             let first = inbox.recv_deadline(self.started + self.scheduler.poll_timeout());
             for input in first.into_iter().chain(inbox.try_iter()).take(INPUT_BATCH) {
-                self.receive(input);
+                self.receive(input, fleet);
             }
             self.scheduler.handle_timeout(self.started.elapsed());
         }
@@ -165,12 +175,17 @@ impl<'a> Coordinator<'a> {
         self.scheduler.handle(self.started.elapsed(), event);
     }
 
-    fn receive(&mut self, input: Input) {
+    fn receive(&mut self, input: Input, fleet: &mut dyn Fleet) {
         match input {
             Input::Event(event) => self.tell(event),
             Input::Update(Update::Heartbeat(moved)) => {
                 for (attempt, fraction) in moved {
                     self.tell(Event::Progressed { attempt, fraction });
+                }
+            }
+            Input::Update(Update::WantsToCommit(attempt)) => {
+                if let Some(worker) = self.grants.ask(attempt) {
+                    fleet.order(worker, Order::Commit(attempt));
                 }
             }
             Input::Update(Update::Stopped(stopped)) => {
@@ -197,6 +212,7 @@ impl<'a> Coordinator<'a> {
                 let split = is_map.then(|| self.job.splits[attempt.task.index as usize].clone());
                 self.unsettled.insert(attempt);
                 self.chronicle.launched(attempt, worker, split.as_ref());
+                self.grants.launched(attempt, worker);
                 fleet.order(worker, Order::Run { attempt, split });
             }
             Action::Kill { attempt, worker } => fleet.order(worker, Order::Kill(attempt)),
@@ -220,6 +236,7 @@ impl<'a> Coordinator<'a> {
         let stay = self.chronicle.ended(&ending, self.stopped.get(&ending.attempt).map(|s| &s.1));
         let Ending { attempt, host, locality, started, finished, failure } = ending;
         self.unsettled.remove(&attempt);
+        self.grants.ended(attempt);
         let (product, mut report) = self.stopped.remove(&attempt).unwrap_or_default();
         match &failure {
             None => {

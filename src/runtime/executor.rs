@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::lock;
 use super::work_dirs::WorkDirs;
 use crate::job::{AttemptId, Failure, Split, TaskKind};
+use crate::operator::java;
 use crate::shuffle::{CompletionLog, MapOutput};
 use crate::task::{self, AttemptReport, Finished, JobContext, Reporter, TaskContext};
 
@@ -19,8 +20,13 @@ const HEARTBEAT: Duration = Duration::from_millis(250);
 /// What the coordinator tells an executor.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Order {
-    Run { attempt: AttemptId, split: Option<Split> },
+    Run {
+        attempt: AttemptId,
+        split: Option<Split>,
+    },
     Kill(AttemptId),
+    /// The answer to [`Update::WantsToCommit`].
+    Commit(AttemptId),
     Learn(Vec<MapNews>),
 }
 
@@ -37,6 +43,8 @@ pub(super) enum MapNews {
 pub(super) enum Update {
     /// The attempts that have moved since the last heartbeat, with how far each is.
     Heartbeat(Vec<(AttemptId, f32)>),
+    /// Only an attempt that runs a Java job's own committer asks.
+    WantsToCommit(AttemptId),
     Stopped(Box<Stopped>),
 }
 
@@ -59,6 +67,9 @@ struct Shared {
     completions: CompletionLog,
     /// Each attempt's reporter, and its ticks at the last heartbeat.
     running: Mutex<HashMap<AttemptId, (Arc<Reporter>, u64)>>,
+    /// The attempts that wait for leave to commit.
+    committing: Mutex<HashMap<AttemptId, Sender<()>>>,
+    jvms: java::Host,
     tell: Box<dyn Fn(Update) + Send + Sync>,
 }
 
@@ -68,9 +79,10 @@ impl Executor {
         work_dirs: Arc<WorkDirs>,
         tell: impl Fn(Update) + Send + Sync + 'static,
     ) -> Executor {
-        let (completions, running) = Default::default();
+        let (completions, running, committing, jvms) = Default::default();
         let (job, tell) = (Arc::new(job), Box::new(tell));
-        let shared = Arc::new(Shared { job, work_dirs, completions, running, tell });
+        let shared =
+            Arc::new(Shared { job, work_dirs, completions, running, committing, jvms, tell });
         let (alive, dropped) = crossbeam_channel::bounded(0);
         let beating = shared.clone();
         thread::spawn(move || {
@@ -88,6 +100,11 @@ impl Executor {
             Order::Kill(attempt) => {
                 if let Some((reporter, _)) = lock(&shared.running).get(&attempt) {
                     reporter.kill();
+                }
+            }
+            Order::Commit(attempt) => {
+                if let Some(waiting) = lock(&shared.committing).get(&attempt) {
+                    let _ = waiting.try_send(());
                 }
             }
             Order::Learn(news) => news.into_iter().for_each(|entry| match entry {
@@ -113,10 +130,11 @@ impl Executor {
     }
 }
 
-/// No script outlives its executor.
+/// No script or JVM outlives its executor.
 impl Drop for Executor {
     fn drop(&mut self) {
         lock(&self.shared.running).values().for_each(|(reporter, _)| reporter.kill());
+        self.shared.jvms.close();
     }
 }
 
@@ -136,11 +154,32 @@ impl Shared {
                 tmp_dir: tmp_dir.to_owned(),
                 reporter: reporter.clone(),
             };
-            match attempt.task.kind {
-                TaskKind::Map => task::run_map(&context),
-                TaskKind::Reduce => task::run_reduce(&context, &self.completions),
+            match (&self.job.plan.java, attempt.task.kind) {
+                (Some(java), _) => {
+                    let ask = || self.await_leave_to_commit(attempt, &reporter);
+                    self.jvms.run(&context, java, &self.completions, &ask)
+                }
+                (None, TaskKind::Map) => task::run_map(&context),
+                (None, TaskKind::Reduce) => task::run_reduce(&context, &self.completions),
             }
         })
+    }
+
+    fn await_leave_to_commit(
+        &self,
+        attempt: AttemptId,
+        reporter: &Reporter,
+    ) -> Result<(), Failure> {
+        let (grant, granted) = crossbeam_channel::bounded(1);
+        lock(&self.committing).insert(attempt, grant);
+        while reporter.tick().is_ok() {
+            (self.tell)(Update::WantsToCommit(attempt));
+            if granted.recv_timeout(HEARTBEAT).is_ok() {
+                break;
+            }
+        }
+        lock(&self.committing).remove(&attempt);
+        reporter.tick()
     }
 
     fn stopped(&self, attempt: AttemptId, result: Result<Finished, Failure>) {

@@ -13,18 +13,20 @@ use super::client_log::{ClientLog, Notice};
 use super::coordinator::{Coordinator, Fleet, Input, abort_output};
 use super::executor::{Executor, MapNews, Order};
 use super::work_dirs::{WorkDirs, at};
-use super::{Cancel, Outcome, Report, RunOptions, page, side_files};
+use super::{Cancel, Outcome, Report, RunOptions, java, page, side_files};
 use crate::conf::{Conf, Origin};
 use crate::fs::FileSystems;
-use crate::job::{Failure, FailureKind, Job, JobId};
+use crate::job::{Failure, FailureKind, Job, JobId, Plan};
 use crate::operator::starts_children;
-use crate::output::{Committer, FileCommitter};
 use crate::schedule::{Event, Policy, Topology, WorkerId};
 use crate::shuffle::Shuffle;
 use crate::task::{JobContext, MemoryPlan, Registry};
 
+/// What Hadoop gives as a local job's, though it serves nothing there.
+const NO_URL: &str = "http://localhost:8080/";
+
 pub(super) fn run(
-    job: Job,
+    mut job: Job,
     registry: &Registry,
     file_systems: &FileSystems,
     options: RunOptions,
@@ -32,21 +34,26 @@ pub(super) fn run(
     let started = Instant::now();
     let (plan, conf) = (&job.plan, &job.plan.conf);
     let id = JobId { local: true, stamp: fastrand::u64(1..1 << 31), number: 1 };
+    let id = options.id.unwrap_or(id);
     let policy = policy(conf)?;
     let maps = job.splits.len() as u32;
     let busiest = (maps.min(policy.maps.running_limit))
         .max(plan.reducers().min(policy.reduces.running_limit));
     let memory = MemoryPlan::new(plan, memory_budget(conf)?, busiest.max(1) as usize)?;
 
-    let one_attempt = policy.reduces.max_attempts == 1;
+    let scratch = scratch_dir(conf)?;
+    let caller = env::current_dir().map_err(at(Path::new(".")))?;
+    let dirs = (scratch.path(), caller.clone());
+    let work_dirs = Arc::new(work_dirs(&mut job.plan, file_systems, dirs, memory.slots)?);
+    let plan = &job.plan;
+    // A JVM's attempt may run again uncharged.
+    let one_attempt = policy.reduces.max_attempts == 1 && plan.java.is_none();
     let chronicle = Chronicle::new(id, &job);
     let mut coordinator = Coordinator::new(&chronicle, &job, policy, Topology::default())?;
     if let Some((kind, index)) = options.only {
         coordinator.scheduler.run_only(id.task(kind, index))?;
     }
-    let scratch = scratch_dir(conf)?;
-    let work_dirs = Arc::new(work_dirs(&job, file_systems, scratch.path(), memory.slots)?);
-    let committer = Arc::new(FileCommitter::new(plan.output.dir.clone(), 0, conf, file_systems)?);
+    let committer = java::committer(plan, (id, 0), file_systems, || Ok((caller, env::temp_dir())))?;
     let context = JobContext {
         plan: Arc::new(plan.clone()),
         maps,
@@ -57,9 +64,9 @@ pub(super) fn run(
             .reducers_run_once(one_attempt && !work_dirs.may_discard()),
         task_memory: memory.task_memory,
     };
-    committer.setup_job()?;
+    committer.setup_job().inspect_err(|_| abort_output(&*committer))?;
 
-    let mut log = ClientLog::start(id, options.observer);
+    let mut log = ClientLog::start(id, options.observer).with_listener(options.listener, NO_URL);
     log.running(false);
     let (post, inbox) = crossbeam_channel::unbounded();
     let updates = post.clone();
@@ -72,13 +79,13 @@ pub(super) fn run(
     let mut report = with_cancel(&options.cancel, post.clone(), || {
         coordinator.run(&mut fleet, &*committer, (post, inbox))
     });
-    work_dirs.close();
     if report.outcome == Outcome::Succeeded {
         report.outcome = committer.commit_job().into();
     }
     if report.outcome != Outcome::Succeeded {
         abort_output(&*committer);
     }
+    work_dirs.close();
     report.elapsed = started.elapsed();
     page::conclude(&chronicle, &mut report);
     fleet.log.finish(&report);
@@ -199,16 +206,18 @@ fn scratch_dir(conf: &Conf) -> Result<tempfile::TempDir, Failure> {
 }
 
 fn work_dirs(
-    job: &Job,
+    plan: &mut Plan,
     file_systems: &FileSystems,
-    scratch: &Path,
+    (scratch, caller): (&Path, PathBuf),
     slots: usize,
 ) -> Result<WorkDirs, Failure> {
-    let caller = env::current_dir().map_err(at(Path::new(".")))?;
-    if job.plan.side_files.is_empty() && !starts_children(&job.plan) {
+    if plan.java.is_some() {
+        return java::local_work_dirs(plan, file_systems, (scratch, caller), slots);
+    }
+    if plan.side_files.is_empty() && !starts_children(plan) {
         return Ok(WorkDirs::Shared { work: caller, tmp: scratch.to_owned() });
     }
     let files = scratch.join("files");
-    side_files::fetch_all(&job.plan, file_systems, &caller, &files)?;
-    WorkDirs::mirroring(scratch, &files, caller, job.plan.output.dir.as_local(), slots)
+    side_files::fetch_all(plan, file_systems, &caller, &files)?;
+    WorkDirs::mirroring(scratch, &files, caller, plan.output.dir.as_local(), slots)
 }

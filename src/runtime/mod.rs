@@ -15,9 +15,11 @@
 mod cancel;
 mod chronicle;
 mod client_log;
+mod commit_grants;
 mod coordinator;
 mod executor;
 mod history;
+mod java;
 mod local;
 mod page;
 mod report;
@@ -32,7 +34,7 @@ pub use cancel::Cancel;
 pub use report::{AttemptRecord, Outcome, Report};
 
 use crate::fs::FileSystems;
-use crate::job::{Failure, Job, TaskKind};
+use crate::job::{AttemptId, Failure, Job, JobId, TaskKind};
 use crate::planner::Framework;
 pub use crate::schedule::{Locality, PhaseProgress, Progress};
 use crate::task::Registry;
@@ -40,12 +42,27 @@ use crate::task::Registry;
 /// Is told of a job's progress, a few times a second at most.
 pub type Observer = Box<dyn FnMut(&Progress) + Send>;
 
+/// Is told all that Hadoop's client would learn while a job runs.
+pub type Listener = Box<dyn FnMut(News) + Send>;
+
+pub enum News<'a> {
+    /// The job has been accepted. This comes first.
+    Started {
+        url: &'a str,
+    },
+    Progress(&'a Progress),
+    AttemptFailed(AttemptId, &'a Failure),
+}
+
 #[derive(Default)]
 pub struct RunOptions {
     /// On YARN, return as soon as the job is submitted. A local job runs to its end regardless.
     pub background: bool,
     pub cancel: Cancel,
     pub observer: Option<Observer>,
+    pub listener: Option<Listener>,
+    /// The id that a Java driver has been given for the job.
+    pub id: Option<JobId>,
     /// For a local job: run just this map, or all maps and just this reduce.
     pub only: Option<(TaskKind, u32)>,
 }

@@ -27,7 +27,9 @@ impl Watched {
         let unwatched = unwatched.iter().filter_map(|path| fs::metadata(path).ok());
         let unwatched: Vec<_> = unwatched.map(|status| identity(&status)).collect();
         let mut found = Vec::new();
-        let mut pending = VecDeque::from([(dir.to_owned(), 1)]);
+        let is_watched = |status: Metadata| !unwatched.contains(&identity(&status));
+        let top = fs::metadata(dir).is_ok_and(is_watched).then(|| (dir.to_owned(), 1));
+        let mut pending = VecDeque::from_iter(top);
         while let Some((dir, depth)) = pending.pop_front() {
             let entries = fs::read_dir(dir).into_iter().flatten().flatten();
             for entry in entries.take(MAX_SCANNED - found.len()) {

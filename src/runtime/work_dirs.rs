@@ -157,6 +157,15 @@ impl WorkDirs {
         }
     }
 
+    /// Also links the side files in the caller's directory, where it can.
+    pub fn lend_side_files(&self) {
+        if let WorkDirs::Mirroring(_, caller) = self {
+            let mut lent = caller.side_files.clone();
+            lent.retain(|name, target| symlink(target, caller.dir.join(name)).is_ok());
+            lock(&caller.turns).lent.extend(lent);
+        }
+    }
+
     /// Takes our links out of the caller's directory.
     pub fn close(&self) {
         if let WorkDirs::Mirroring(_, caller) = self {
@@ -167,6 +176,12 @@ impl WorkDirs {
                 }
             }
         }
+    }
+}
+
+impl Drop for WorkDirs {
+    fn drop(&mut self) {
+        self.close();
     }
 }
 

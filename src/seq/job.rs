@@ -72,6 +72,7 @@ pub fn plan(
         reduce: None,
         output: Output { dir: dir.clone(), format: OutputFormat::Null, api: Api::New, lazy: false },
         side_files: Vec::new(),
+        java: None,
     };
     Ok(Job { plan, splits })
 }

@@ -7,6 +7,7 @@
 
 mod block;
 mod buffer;
+mod declared;
 mod entry;
 mod fold;
 mod frame;
@@ -24,6 +25,7 @@ use std::io;
 use std::path::PathBuf;
 
 pub use buffer::{SortBuffer, SortedBuffer};
+pub use declared::DeclaredKey;
 pub use fold::{Drained, Fold, FoldTable};
 pub use key_field::*;
 pub use memory::{Budget, Reservation};

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{KeyFields, TupleField, tuple};
+use super::{DeclaredKey, KeyFields, TupleField, tuple};
 use crate::conf::Conf;
 use crate::format::typed_bytes::ordered_bits;
 use crate::format::{WritableType, vint};
@@ -26,6 +26,8 @@ pub enum KeyOrder {
     Fields(KeyFields),
     /// Serialised Writables, by each in turn. Any that follow those listed do not count.
     Tuple(Vec<TupleField>),
+    /// A Java class, by the fields that its user has declared.
+    Declared(DeclaredKey),
 }
 
 impl KeyOrder {
@@ -106,6 +108,7 @@ impl KeyOrder {
             }
             KeyOrder::Fields(fields) => fields.append_normal_form(key, out),
             KeyOrder::Tuple(fields) => tuple::append_normal_form(fields, key, out),
+            KeyOrder::Declared(declared) => declared.append_normal_form(key, out),
         }
     }
 }

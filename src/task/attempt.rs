@@ -14,6 +14,7 @@ use crate::input::{self, RecordReader};
 use crate::job::{Counter, Failure, Output, OutputFormat};
 use crate::output;
 use crate::shuffle::{CompletionLog, FetchObserver, MapOutput};
+use crate::sort::{Run, Segment};
 
 /// What a successful attempt leaves.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -69,22 +70,9 @@ pub fn run_reduce(task: &TaskContext, maps: &CompletionLog) -> Result<Finished, 
     run(task, || {
         let mut reducer = job.registry.reducer(&phase.reducer, task)?;
         let merge_memory = job.task_memory / 3;
-        let fetched = {
-            let waker = maps.clone();
-            let _wake_when_killed = reporter.on_kill(move || waker.wake());
-            let memory = job.task_memory - merge_memory;
-            job.shuffle.fetch(task.attempt, job.maps, maps, memory, &**reporter)?
-        };
-        let bytes = fetched.segments.iter().map(|segment| segment.extent.len).sum();
-        reporter.update(|report| {
-            report.times.shuffle += fetched.busy;
-            report.counters.add(Counter::ReduceShuffleBytes, bytes);
-            report.counters.add(Counter::ShuffledMaps, fetched.maps);
-            report.counters.add(Counter::MergedMapOutputs, fetched.maps);
-            report.counters.add(Counter::FailedShuffles, fetched.failures);
-        });
-
-        let merger = Spiller::new(task.clone()).merger(fetched.segments, merge_memory)?;
+        let segments = fetch(task, maps, job.task_memory - merge_memory)?;
+        let bytes = segments.iter().map(|segment| segment.extent.len).sum();
+        let merger = Spiller::new(task.clone()).merger(segments, merge_memory)?;
         let mut input = ReduceInput::new(merger, Role::Reducer { bytes }, task, phase);
         let sink = open_output(task, &reducer.output_types(&phase.types))?;
         let mut out = Emitter::new(sink, Counter::ReduceOutputRecords, reporter.clone());
@@ -94,8 +82,35 @@ pub fn run_reduce(task: &TaskContext, maps: &CompletionLog) -> Result<Finished, 
     })
 }
 
+/// The reducer's partition of every map, in map order. Up to `memory` bytes of it stay in memory.
+pub fn fetch(
+    task: &TaskContext,
+    maps: &CompletionLog,
+    memory: usize,
+) -> Result<Vec<Segment>, Failure> {
+    let (job, reporter, waker) = (&task.job, &task.reporter, maps.clone());
+    let _wake_when_killed = reporter.on_kill(move || waker.wake());
+    let fetched = job.shuffle.fetch(task.attempt, job.maps, maps, memory, &**reporter)?;
+    let bytes = fetched.segments.iter().map(|segment| segment.extent.len).sum();
+    reporter.update(|report| {
+        report.times.shuffle += fetched.busy;
+        report.counters.add(Counter::ReduceShuffleBytes, bytes);
+        report.counters.add(Counter::ShuffledMaps, fetched.maps);
+        report.counters.add(Counter::MergedMapOutputs, fetched.maps);
+        report.counters.add(Counter::FailedShuffles, fetched.failures);
+    });
+    Ok(fetched.segments)
+}
+
+pub(super) fn publish(task: &TaskContext, runs: Vec<Run>) -> Result<Finished, Failure> {
+    let bytes = runs.iter().map(|run| run.bytes()).sum();
+    task.reporter.count(Counter::MapOutputMaterializedBytes, bytes);
+    let output = task.job.shuffle.publish(task.attempt, runs, task.plan().reducers())?;
+    Ok(Finished { map_output: Some(output), needs_commit: false })
+}
+
 /// Turns a panic into a failure, and leaves no output after either.
-fn run(
+pub fn run(
     task: &TaskContext,
     work: impl FnOnce() -> Result<Finished, Failure>,
 ) -> Result<Finished, Failure> {
@@ -133,13 +148,7 @@ fn open_output(task: &TaskContext, types: &RecordTypes) -> Result<Sink, Failure>
 fn close(task: &TaskContext, out: Emitter) -> Result<Finished, Failure> {
     let emitted_any = out.records() > 0;
     match out.into_sink()? {
-        Sink::Collector(collector) => {
-            let runs = collector.finish()?;
-            let bytes = runs.iter().map(|run| run.bytes()).sum();
-            task.reporter.count(Counter::MapOutputMaterializedBytes, bytes);
-            let output = task.job.shuffle.publish(task.attempt, runs, task.plan().reducers())?;
-            Ok(Finished { map_output: Some(output), needs_commit: false })
-        }
+        Sink::Collector(collector) => publish(task, collector.finish()?),
         Sink::Output(rest, mut writer) => {
             if !rest.is_empty() {
                 writer.write(rest.batch())?;

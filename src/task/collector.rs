@@ -10,7 +10,7 @@ use crate::job::{Counter, Failure, ReducePhase};
 use crate::sort::{Fold, FoldTable, Run, SortBuffer};
 
 /// Past this, a sort buffer misses the cache more than it saves in merging.
-const MAX_BUFFER: usize = 160 << 20;
+pub(super) const MAX_BUFFER: usize = 160 << 20;
 
 pub(super) struct Collector {
     table: Option<FoldTable>,

@@ -28,6 +28,11 @@ pub struct MemoryPlan {
 impl MemoryPlan {
     /// Gives as many of `wanted_slots` as fit in `engine_bytes`, and at least one.
     pub fn new(plan: &Plan, engine_bytes: usize, wanted_slots: usize) -> Result<Self, Failure> {
+        // The rest of such a container is its JVMs', and the planner has made room for this much.
+        if let Some(mib) = plan.java.as_ref().and_then(|java| java.engine_mb) {
+            let task_memory = mib as usize * MIB;
+            return Ok(MemoryPlan { slots: wanted_slots, task_memory, run_cache: 0 });
+        }
         let least = combiner_buffer(plan)?.unwrap_or(0).max(MIN_TASK_MEMORY);
         Ok(Self::share(engine_bytes, wanted_slots, least))
     }

@@ -10,6 +10,7 @@ mod attempt;
 mod collector;
 mod context;
 mod emitter;
+pub mod hosted;
 mod memory;
 mod operator;
 mod partition;

@@ -47,13 +47,13 @@ impl Spiller {
         Ok(SortBuffer::new(bytes, self.phase().reducers, self.phase().order.clone())?)
     }
 
-    fn start_run(&self, expected_bytes: usize) -> RunWriter {
+    pub fn start_run(&self, expected_bytes: usize) -> RunWriter {
         let number = self.runs_started.fetch_add(1, Relaxed);
         let store = self.task.job.shuffle.create_store(self.task.attempt, number, expected_bytes);
         RunWriter::new(store, self.phase().compress)
     }
 
-    fn finish_run(&self, run: RunWriter) -> Result<Run, Failure> {
+    pub fn finish_run(&self, run: RunWriter) -> Result<Run, Failure> {
         let run = run.finish()?;
         let spilled = if run.store().is_in_memory() { 0 } else { run.records() };
         self.task.reporter.count(Counter::SpilledRecords, spilled);

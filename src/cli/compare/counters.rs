@@ -40,7 +40,8 @@ fn is_promised(name: (&str, &str), plan: &Plan) -> bool {
     }
     // A combiner may count too, and runs any number of times.
     let combines = reduce.and_then(|reduce| reduce.combiner.as_deref());
-    group != "Shuffle Errors" && combines != Some(crate::operator::PIPE_COMBINER)
+    let may_count = |class| class == crate::operator::PIPE_COMBINER || plan.java.is_some();
+    group != "Shuffle Errors" && !combines.is_some_and(may_count)
 }
 
 /// The sums over every `Counters:` block of a log.

@@ -15,9 +15,9 @@ use super::command::JobCommand;
 use super::stock::Hadoop;
 use super::summary::seconds;
 use super::{Site, log};
-use crate::conf;
 use crate::fs::{FileSystems, Path};
 use crate::job::Plan;
+use crate::{conf, planner};
 
 /// How many lines of a failed run's log are shown.
 const LOG_TAIL: usize = 8;
@@ -41,8 +41,7 @@ pub fn run(site: &Site, command: &JobCommand) -> Result<u8> {
     let hadoop = Hadoop::find().context("there is nothing to compare with")?;
     let name = format!("stampede-compare-{:016x}", fastrand::u64(..));
     let local_scratch = Path::local(env::temp_dir().join(&name));
-    let job = command.plan_into(site, &local_scratch);
-    let plan = job.context("the job cannot run natively")?.plan;
+    let plan = plan(site, command, &local_scratch).context("the job cannot run on stampede")?;
     if super::streaming::is_background(command) {
         bail!("a job that is left running with -background cannot be compared");
     }
@@ -70,12 +69,27 @@ pub fn run(site: &Site, command: &JobCommand) -> Result<u8> {
     Ok(code)
 }
 
+/// The first job's, which says what two runs may differ in.
+fn plan(site: &Site, command: &JobCommand, scratch: &Path) -> Result<Plan> {
+    match command.plan_into(site, scratch) {
+        Err(error) if matches!(error.downcast_ref(), Some(planner::Error::Unsupported(_))) => {
+            let verdict = command.judge(site)?;
+            Ok(verdict.job.context(verdict.reason)?.plan)
+        }
+        job => Ok(job?.plan),
+    }
+}
+
 fn judge(runs: &[Run; 2], dirs: &[Path; 2], plan: &Plan, file_systems: &FileSystems) -> Result<u8> {
     let [ours, theirs] = runs;
     if !ours.output.status.success() || !theirs.output.status.success() {
         let alike = ours.output.status == theirs.output.status;
         say(if alike { "The job fails on both engines." } else { "The exit codes DIFFER." })?;
         return Ok(if alike { 2 } else { 1 });
+    }
+    if !file_systems.get(&dirs[1])?.exists(&dirs[1])? {
+        say("The job wrote nothing there. Write its output directory as {out}.")?;
+        return Ok(2);
     }
     let ratio = theirs.elapsed.as_secs_f64() / ours.elapsed.as_secs_f64();
     say(&format!("Time      Hadoop took {ratio:.1} times as long"))?;

@@ -29,7 +29,8 @@ pub fn compare(dirs: &[Path; 2], plan: &Plan, file_systems: &FileSystems) -> Res
         }
     }
     // Where sampling chose the parts' boundaries, only all the parts together must agree.
-    let is_tera = plan.output.format == OutputFormat::Tera;
+    let class = plan.conf.get_trimmed("mapreduce.job.outputformat.class").unwrap_or_default();
+    let is_tera = matches!(OutputFormat::from_class(&class), Some((OutputFormat::Tera, _)));
     let format = if is_tera { InputFormat::Tera } else { InputFormat::Auto };
     let together = if is_tera { ours.len().max(1) } else { 1 };
     let ties = Ties::of(plan)?;

@@ -107,13 +107,18 @@ impl Drop for Child {
     fn drop(&mut self) {
         // Once the child is reaped its id may be anyone's, and only the tether is safe to use.
         if let Ok(None) = self.exit_status() {
-            let family = family_of(self.id);
-            let _ = kill_process_group(self.id, Signal::KILL);
-            for member in family {
-                let _ = kill_process(member, Signal::KILL);
-            }
+            kill_family(self.id);
             let _ = reap(self.id, 0);
         }
+    }
+}
+
+/// Kills a child that has not been reaped, with its process group and its descendants.
+pub fn kill_family(child: Pid) {
+    let family = family_of(child);
+    let _ = kill_process_group(child, Signal::KILL);
+    for member in family {
+        let _ = kill_process(member, Signal::KILL);
     }
 }
 
@@ -157,14 +162,14 @@ fn family_of(root: Pid) -> Vec<Pid> {
 ///
 /// It is a pipe that carries nothing. Each end asks the kernel to send SIGKILL to the group when
 /// the other end closes, and the kernel closes a dead process's descriptors one at a time.
-struct Tether(PipeReader, PipeWriter);
+pub struct Tether(PipeReader, PipeWriter);
 
 impl Tether {
-    fn new() -> io::Result<Tether> {
+    pub fn new() -> io::Result<Tether> {
         io::pipe().map(|(reader, writer)| Tether(reader, writer))
     }
 
-    fn attach(&self, group: Pid) -> io::Result<()> {
+    pub fn attach(&self, group: Pid) -> io::Result<()> {
         /// Linux's number on every architecture that Hadoop runs on; `libc` lacks it for glibc.
         const F_SETSIG: libc::c_int = 10;
         for end in [self.0.as_fd(), self.1.as_fd()] {

@@ -13,15 +13,25 @@ type Variables = BTreeMap<String, String>;
 const DEFAULT_ADMIN_ENV: &str = "LD_LIBRARY_PATH={{HADOOP_COMMON_HOME}}/lib/native";
 
 pub fn container_variables(conf: &Conf, kind: TaskKind, directory: &str) -> Variables {
+    let task_key = if kind == TaskKind::Map { "mapreduce.map.env" } else { "mapreduce.reduce.env" };
+    let task_default = conf.get_or("mapred.child.env", "");
+    let settings = [("mapreduce.admin.user.env", DEFAULT_ADMIN_ENV), (task_key, &task_default)];
+    variables(conf, settings, directory)
+}
+
+/// Those of Hadoop's ApplicationMaster.
+pub fn master_variables(conf: &Conf, directory: &str) -> Variables {
+    let admin = ("yarn.app.mapreduce.am.admin.user.env", DEFAULT_ADMIN_ENV);
+    variables(conf, [admin, ("yarn.app.mapreduce.am.env", "")], directory)
+}
+
+/// From the administrator's setting and the user's, each with its default.
+fn variables(conf: &Conf, settings: [(&str, &str); 2], directory: &str) -> Variables {
     let mut variables = Variables::new();
     for name in ["PWD", "LD_LIBRARY_PATH"] {
         variables.insert(name.to_owned(), directory.to_owned());
     }
-    let task_key = if kind == TaskKind::Map { "mapreduce.map.env" } else { "mapreduce.reduce.env" };
-    let task_default = conf.get_or("mapred.child.env", "");
-    for (key, default) in
-        [("mapreduce.admin.user.env", DEFAULT_ADMIN_ENV), (task_key, &task_default)]
-    {
+    for (key, default) in settings {
         for (name, value) in assignments(conf, key, default) {
             let value = expand(&value, &variables);
             append(&mut variables, &name, &value);

@@ -1,7 +1,7 @@
 //! Hadoop Streaming: a command as the mapper, the combiner or the reducer.
 
-mod child;
-mod container_env;
+pub(super) mod child;
+pub(super) mod container_env;
 mod environment;
 mod inbox;
 mod lines;

@@ -45,7 +45,7 @@ pub(in crate::runtime) fn run(
     let manager = manager.map_err(cluster_failure)?;
     let vigil = Vigil::new(conf)?;
     let chronicle = Chronicle::new(JobId::default(), &job);
-    let submitted = submit(job, !options.background, &manager, file_systems)?;
+    let submitted = submit(job, options.id, !options.background, &manager, file_systems)?;
     let id = job_id(submitted.id);
     chronicle.story().id = id;
     let url = block_on(await_acceptance(&manager, &submitted))?
@@ -56,7 +56,7 @@ pub(in crate::runtime) fn run(
         return Ok(Report::bare(id, Outcome::Submitted));
     }
 
-    let mut log = ClientLog::start(id, options.observer);
+    let mut log = ClientLog::start(id, options.observer).with_listener(options.listener, &url);
     let (cancel, (master, connected, heard)) = (options.cancel, Default::default());
     let watcher = Watcher { manager, submitted, cancel, master, connected, heard, vigil };
     let mut report = match block_on(watcher.watch(&mut log)) {

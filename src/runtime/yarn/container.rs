@@ -1,14 +1,18 @@
 //! How our processes are started in containers, and what they find there.
 
 use std::collections::BTreeMap;
-use std::env;
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::{env, fs};
 
 use super::staging::StagedJob;
 use super::ticket::Ticket;
 use super::{cluster_failure, job_id, master, worker};
 use crate::conf::Conf;
 use crate::job::{Failure, Plan};
+use crate::operator::java;
+use crate::runtime::work_dirs::at;
 use crate::shuffle;
 use crate::task::Registry;
 use crate::yarn::{self, ApplicationId, ContainerId, Credentials, LaunchContext};
@@ -62,8 +66,29 @@ pub(super) fn variable(name: &str) -> Result<String, Failure> {
 
 /// The name under which a NodeManager links the side file of this index. Its own name is the
 /// user's text, which has no place in the launch script.
-pub(super) fn side_file_name(index: usize) -> String {
+fn side_file_name(index: usize) -> String {
     format!("side-file-{index}")
+}
+
+/// Makes a directory in the container's that holds the side files under their own names.
+pub(super) fn link_side_files(plan: &Plan, name: &str) -> Result<PathBuf, Failure> {
+    let home = env::current_dir().map_err(at(".".as_ref()))?;
+    let files = home.join(name);
+    fs::create_dir(&files).map_err(at(&files))?;
+    for (index, file) in plan.side_files.iter().enumerate() {
+        let link = files.join(&file.link);
+        fs::create_dir_all(link.parent().unwrap_or(&files)).map_err(at(&link))?;
+        symlink(home.join(side_file_name(index)), &link).map_err(at(&link))?;
+    }
+    java::furnish(plan, &files)?;
+    Ok(files)
+}
+
+/// The working directory and the temporary one for the JVM of a job's own committer.
+pub(super) fn committer_dirs(plan: &Plan) -> Result<(PathBuf, PathBuf), Failure> {
+    let work = link_side_files(plan, "committer")?;
+    let tmp = work.with_file_name("tmp");
+    Ok((work, tmp))
 }
 
 /// How to start a worker if the ticket names an ApplicationMaster, and otherwise that.
@@ -73,12 +98,12 @@ pub(super) fn launch_context(
     ticket: &Ticket,
     mut credentials: Credentials,
 ) -> LaunchContext {
-    let Plan { conf, reduce, .. } = &staged.job.plan;
+    let Plan { conf, reduce, java, .. } = &staged.job.plan;
     let argument = if ticket.master.is_some() { WORKER_ARGUMENT } else { MASTER_ARGUMENT };
     let runs_tasks = ticket.master.is_some() || staged.uber;
     let mut resources = BTreeMap::from([("stampede".to_owned(), staged.binary.clone())]);
     let mut service_data = BTreeMap::new();
-    if runs_tasks {
+    if runs_tasks || java.as_ref().is_some_and(|java| java.own_committer) {
         resources.extend((0..).map(side_file_name).zip(staged.side_files.iter().cloned()));
     }
     // A map-only job must also run where there is no ShuffleHandler.

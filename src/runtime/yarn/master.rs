@@ -13,7 +13,7 @@ use tracing::{info, warn};
 
 use super::allocator::{SharedPool, heartbeat};
 use super::channel::encode;
-use super::container::{Container, launch_context};
+use super::container::{Container, committer_dirs, launch_context};
 use super::journal::{Journal, wind_up};
 use super::pool::{Pool, Shape};
 use super::publisher::{Publisher, Tracking};
@@ -23,12 +23,12 @@ use super::submit::master_size;
 use super::ticket::Ticket;
 use super::{cluster_failure, job_id, worker};
 use crate::job::Failure;
-use crate::output::{Committer, FileCommitter};
+use crate::output::Committer;
 use crate::rpc::block_on;
 use crate::runtime::client_log::Notice;
 use crate::runtime::coordinator::{Achievement, Coordinator, Fleet, Input, abort_output};
 use crate::runtime::executor::{MapNews, Order};
-use crate::runtime::{Outcome, Report, lock};
+use crate::runtime::{Outcome, Report, java, lock};
 use crate::schedule::{Event, Loss, Policy, Scheduler, Topology, WorkerId};
 use crate::task::Registry;
 use crate::yarn::{self, ApplicationState, FinalStatus, Patience, Resource, ResourceManager};
@@ -46,7 +46,7 @@ struct Master {
     container: Container,
     staged: StagedJob,
     journal: Journal,
-    committer: FileCommitter,
+    committer: Arc<dyn Committer>,
     server: Arc<Server>,
     publisher: Publisher,
     /// When the last heartbeat that was answered began.
@@ -118,9 +118,9 @@ impl Master {
             bulletin: Default::default(),
             audience: Default::default(),
         };
-        let output = plan.output.dir.clone();
+        let life = (job_id(container.id.attempt.application), app_attempt);
         Ok(Master {
-            committer: FileCommitter::new(output, app_attempt, &plan.conf, &file_systems)?,
+            committer: java::committer(plan, life, &file_systems, || committer_dirs(plan))?,
             journal: Journal { staging, app_attempt },
             server: Arc::new(server),
             publisher: Publisher::new(&container, &staged)?,
@@ -204,7 +204,7 @@ impl Master {
         };
         // A killed job has a quarter of a second left, too little to wait for its commit.
         let _alone = (outcome != Outcome::Killed).then(|| lock(&self.committing));
-        let report = wind_up(&self.journal.staging, job_id(application), &self.committer, outcome);
+        let report = wind_up(&self.journal.staging, job_id(application), &*self.committer, outcome);
         self.publisher.conclude(report, drop);
         process::exit(1)
     }
@@ -224,7 +224,7 @@ impl Master {
         }
         let attempt = || {
             ended?;
-            if let Some(report) = self.journal.resume_commit(id, &self.committer)? {
+            if let Some(report) = self.journal.resume_commit(id, &*self.committer)? {
                 self.publisher.recall(self.journal.achievements());
                 return Ok(report);
             }
@@ -241,7 +241,7 @@ impl Master {
         };
         let report = attempt().unwrap_or_else(|failure| Report::bare(id, Outcome::Failed(failure)));
         if report.outcome != Outcome::Succeeded && self.journal.discard().is_ok() {
-            abort_output(&self.committer);
+            abort_output(&*self.committer);
         }
         if let Err(error) = self.journal.end(&report.outcome) {
             warn!("the job's end could not be recorded: {error}");
@@ -281,7 +281,7 @@ impl Master {
         self.committer.setup_job()?;
         self.recover(&mut coordinator, &mut fleet)?;
         let report =
-            coordinator.run(&mut fleet, &self.committer, (self.server.post.clone(), inbox));
+            coordinator.run(&mut fleet, &*self.committer, (self.server.post.clone(), inbox));
         recorder.stop();
         Ok(report)
     }

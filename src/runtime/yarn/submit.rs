@@ -9,7 +9,7 @@ use super::ticket::Ticket;
 use super::{cluster_failure, job_id, tokens};
 use crate::conf::Conf;
 use crate::fs::FileSystems;
-use crate::job::{Failure, Job};
+use crate::job::{Failure, Job, JobId};
 use crate::rpc::{self, block_on};
 use crate::schedule::Policy;
 use crate::yarn::{ApplicationId, NodeReport, Resource, ResourceManager, Submission};
@@ -25,6 +25,7 @@ pub(super) struct Submitted {
 /// Leaves nothing in the staging area if it fails.
 pub(super) fn submit(
     mut job: Job,
+    given_id: Option<JobId>,
     watched: bool,
     manager: &ResourceManager,
     file_systems: &FileSystems,
@@ -34,20 +35,25 @@ pub(super) fn submit(
     let conf = job.plan.conf.clone();
     // Bad settings are found sooner here than in the ApplicationMaster.
     Policy::from_conf(&conf)?;
-    // Tokens that we were given are somebody else's to cancel.
-    let cancel_tokens_when_complete = credentials.tokens().is_empty()
+    // Tokens that we were given are somebody else's to cancel, but a Java driver's are the job's.
+    let cancel_tokens_when_complete = (given_id.is_some() || credentials.tokens().is_empty())
         && conf.get_bool("mapreduce.job.complete.cancel.delegation.tokens", true);
     let (application, area) = thread::scope(|scope| {
         let area = scope.spawn(|| {
             let area = user_area(&conf, file_systems)?;
             Binary::identify(&conf, &area).map(|binary| (area, binary))
         });
-        let asked =
-            block_on(async { tokio::try_join!(manager.new_application(), manager.nodes()) });
+        let id = async {
+            match given_id {
+                Some(id) => Ok(ApplicationId { cluster_timestamp: id.stamp, id: id.number }),
+                None => manager.new_application().await.map(|application| application.id),
+            }
+        };
+        let asked = block_on(async { tokio::try_join!(id, manager.nodes()) });
         (asked, area.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
-    let (application, nodes) = application.map_err(cluster_failure)?;
-    let (id, (area, binary)) = (application.id, area?);
+    let (id, nodes) = application.map_err(cluster_failure)?;
+    let (area, binary) = area?;
     let staging = Staging::at(area.join(job_id(id).to_string()), file_systems)?;
     let ticket = Ticket::new(&conf, file_systems.user(), staging.dir.clone())?;
     let uber = is_uber(&job)?;

@@ -1,16 +1,14 @@
 //! A worker: runs the attempts that its ApplicationMaster sends, until that hangs up.
 
 use std::io;
-use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{env, fs};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::sync::mpsc;
 use tracing::info;
 
-use super::container::{Container, SHUFFLE_SERVICE, side_file_name, variable};
+use super::container::{Container, SHUFFLE_SERVICE, link_side_files, variable};
 use super::server::{Briefing, Hello, Share};
 use super::staging::Staging;
 use crate::job::{Failure, Plan};
@@ -18,7 +16,7 @@ use crate::operator::starts_children;
 use crate::output::FileCommitter;
 use crate::rpc::block_on;
 use crate::runtime::executor::{Executor, Order, Update};
-use crate::runtime::work_dirs::{WorkDirs, at};
+use crate::runtime::work_dirs::WorkDirs;
 use crate::shuffle::{Node, Shuffle};
 use crate::task::{JobContext, MemoryPlan, Registry};
 
@@ -67,7 +65,7 @@ pub(super) fn serve(container: Container, registry: &Registry) -> Result<(), Fai
             match &order {
                 Order::Run { attempt, split: Some(split) } => info!("{attempt} starts on {split}"),
                 Order::Run { attempt, split: None } => info!("{attempt} starts"),
-                Order::Kill(_) | Order::Learn(_) => {}
+                Order::Kill(_) | Order::Commit(_) | Order::Learn(_) => {}
             }
             executor.obey(order);
         }
@@ -126,13 +124,6 @@ fn shuffle_port() -> Result<u16, Failure> {
 
 /// Slots live in the container's directory, which the NodeManager removes.
 fn work_dirs(plan: &Plan) -> Result<WorkDirs, Failure> {
-    let home = env::current_dir().map_err(at(".".as_ref()))?;
-    let files = home.join("files");
-    fs::create_dir(&files).map_err(at(&files))?;
-    for (index, file) in plan.side_files.iter().enumerate() {
-        let link = files.join(&file.link);
-        fs::create_dir_all(link.parent().unwrap_or(&files)).map_err(at(&link))?;
-        symlink(home.join(side_file_name(index)), &link).map_err(at(&link))?;
-    }
-    WorkDirs::isolated(&home, &files)
+    let files = link_side_files(plan, "files")?;
+    WorkDirs::isolated(files.parent().unwrap_or(&files), &files)
 }
