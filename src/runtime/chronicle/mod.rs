@@ -69,7 +69,7 @@ pub(super) struct Stay {
     pub started: Millis,
     /// When a reducer had all its input, to within a heartbeat. For a map, its start.
     pub fetched: Millis,
-    /// `None` while it runs.
+    /// When it left its slot, which is before it is committed.
     pub finished: Option<Millis>,
     pub locality: Option<Locality>,
     /// `None` in a local job.
@@ -163,6 +163,10 @@ impl Chronicle {
                     }
                 }
             }),
+            Event::Stopped { attempt, .. } => self.change(|story| {
+                let now = story.now();
+                story.running.entry(*attempt).and_modify(|entry| entry.stay.finished = Some(now));
+            }),
             _ => {}
         }
     }
@@ -188,7 +192,8 @@ impl Chronicle {
                 return Stay::default();
             };
             let now = story.now();
-            (entry.stay.finished, entry.stay.locality) = (Some(now), ending.locality);
+            let finished = *entry.stay.finished.get_or_insert(now);
+            entry.stay.locality = ending.locality;
             entry.fate = match &ending.failure {
                 None => Fate::Succeeded,
                 Some(failure) if failure.kind == FailureKind::Killed => {
@@ -200,7 +205,7 @@ impl Chronicle {
                 (TaskKind::Map, Fate::Succeeded) => story.last_map_done = now,
                 (TaskKind::Map, _) => {}
                 (TaskKind::Reduce, _) => {
-                    entry.stay.fetched = entry.stay.fetched.max(story.last_map_done);
+                    entry.stay.fetched = entry.stay.fetched.max(story.last_map_done).min(finished);
                 }
             }
             if let Some(report) = report {

@@ -85,6 +85,18 @@ fn the_page_stays_small_whatever_the_shape_of_the_job() {
 }
 
 #[test]
+fn a_straggler_among_many_short_attempts_keeps_its_own_bar() {
+    let chronicle = chronicle(20_000, 0, 1, "a name");
+    let mut story = chronicle.story();
+    let end = story.now() * 2 - story.launched;
+    let last = story.ended.iter_mut().max_by_key(|entry| entry.stay.started).unwrap();
+    last.stay.finished = Some(end);
+    let title = format!("<title>{}: ", text::attempt(last.attempt));
+    story.end.as_mut().unwrap().0 = end;
+    assert!(render(&story).contains(&title));
+}
+
+#[test]
 fn what_a_job_says_stays_text() {
     let page = render(&chronicle(4, 2, 1, "\"></title><img src=x>").story());
     assert!(!page.contains("<img"), "{page}");

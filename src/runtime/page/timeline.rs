@@ -95,7 +95,7 @@ pub fn render(story: &Story) -> Markup {
                     " nodes are shown: those with the most failures, then those that were busy last."
                 }
             }
-            @if thinnest > 0 { p class="note" { "Attempts that start within " (text::span(thinnest)) " share a bar." } }
+            @if thinnest > 0 { p class="note" { "Short attempts that start within " (text::span(thinnest)) " share a bar." } }
         }
     }
 }
@@ -124,9 +124,7 @@ impl<'a> Node<'a> {
     fn lanes(&self, most: usize, now: Millis) -> Vec<Vec<&'a Entry>> {
         let mut lanes: Vec<(Millis, Vec<&Entry>)> = Vec::new();
         for &entry in &self.entries {
-            // The next attempt is launched while the last is still being committed.
-            let slack = entry.until(now).saturating_sub(entry.stay.started) / 10;
-            let free = lanes.iter().position(|lane| lane.0 <= entry.stay.started + slack);
+            let free = lanes.iter().position(|lane| lane.0 <= entry.stay.started);
             if free.is_none() && lanes.len() < most {
                 lanes.push((0, Vec::new()));
             }
@@ -139,7 +137,8 @@ impl<'a> Node<'a> {
     }
 }
 
-/// One bar for the attempts that start within `thinnest` of its first.
+/// One bar for the attempts that start within `thinnest` of its first. An attempt that is wide
+/// enough keeps a bar of its own, unless that would lie over another.
 fn join<'a>(lane: &[&'a Entry], thinnest: Millis, now: Millis) -> Vec<Bar<'a>> {
     let mut bars: Vec<Bar> = Vec::new();
     for &entry in lane {
@@ -149,8 +148,10 @@ fn join<'a>(lane: &[&'a Entry], thinnest: Millis, now: Millis) -> Vec<Bar<'a>> {
             _ if entry.is_map() => Colour::Map,
             _ => Colour::Reduce,
         };
+        let started = entry.stay.started;
+        let stands_alone = |bar: &Bar| bar.end <= started && entry.until(now) >= started + thinnest;
         match bars.last_mut() {
-            Some(bar) if entry.stay.started < bar.first.stay.started + thinnest => {
+            Some(bar) if started < bar.first.stay.started + thinnest && !stands_alone(bar) => {
                 bar.attempts += 1;
                 (bar.end, bar.colour) = (bar.end.max(entry.until(now)), bar.colour.max(colour));
             }
