@@ -1,5 +1,9 @@
 //! Compiles the messages in `proto/`, with no `protoc` to install.
 
+#[cfg(not(feature = "engine"))]
+fn main() {}
+
+#[cfg(feature = "engine")]
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=proto");
     let files = ["security.proto", "namenode.proto", "datanode.proto", "yarn.proto"];

@@ -13,56 +13,75 @@
 //! | Give it input | [`Files`], [`InputFormat`] |
 //! | Run it | [`main`], [`Driver`], [`Run`] |
 //! | Test it | [`Job::test`] |
-//! | Read and write Hadoop's files | [`mod@format`] |
+//! | Read and write Hadoop's files | [`mod@format`], which is all that is left without the `engine` feature |
 
 // The hidden modules are the engine. They are public for the `stampede` command, its tests and its
 // benchmark, and change without notice. Each uses only those in the groups above it.
 
+#[cfg(feature = "engine")]
 #[doc(hidden)]
 pub mod conf;
 pub mod format;
+#[cfg(feature = "engine")]
 #[doc(hidden)]
 pub mod sort;
 
+#[cfg(feature = "engine")]
 #[doc(hidden)]
 pub mod fs;
+#[cfg(feature = "engine")]
 #[doc(hidden)]
 pub mod rpc;
+#[cfg(feature = "engine")]
 #[doc(hidden)]
 pub mod yarn;
 
+#[cfg(feature = "engine")]
 #[doc(hidden)]
 pub mod job;
 
+#[cfg(feature = "engine")]
 #[doc(hidden)]
 pub mod input;
+#[cfg(feature = "engine")]
 #[doc(hidden)]
 pub mod output;
+#[cfg(feature = "engine")]
 #[doc(hidden)]
 pub mod schedule;
+#[cfg(feature = "engine")]
 #[doc(hidden)]
 pub mod shuffle;
 
+#[cfg(feature = "engine")]
 #[doc(hidden)]
 pub mod task;
 
+#[cfg(feature = "engine")]
 #[doc(hidden)]
 pub mod operator;
 
+#[cfg(feature = "engine")]
 #[doc(hidden)]
 pub mod planner;
+#[cfg(feature = "engine")]
 #[doc(hidden)]
 pub mod runtime;
 
+#[cfg(feature = "engine")]
 mod api;
 
+#[cfg(feature = "engine")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "engine")]
 #[doc(hidden)]
 pub mod seq;
 
+#[cfg(feature = "engine")]
 pub use api::{
     Datum, Driver, Error, Files, Finished, InputFormat, Job, Mapper, Maps, Out, Records, Reducer,
     Result, Run, Settings, Source, Split, Sum, Task, Test, Tested, Text, Values,
 };
+#[cfg(feature = "engine")]
 pub use cli::program::main;

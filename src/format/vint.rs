@@ -21,7 +21,7 @@ pub fn write(value: i64, out: &mut Vec<u8>) {
     out.extend_from_slice(&magnitude.to_be_bytes()[skipped..]);
 }
 
-/// The number of bytes that [`write`] appends for `value`.
+/// The number of bytes that [`write()`] appends for `value`.
 #[inline]
 pub fn encoded_len(value: i64) -> usize {
     if (-112..=127).contains(&value) {

@@ -1,6 +1,6 @@
 //! Hadoop IPC: credentials, retries and failover, once for every daemon that we call.
 //!
-//! `hadoop-native` frames the calls and negotiates SASL. A [`Client`] adds the choice of server
+//! `hadoop-native` frames the calls and negotiates SASL. A `Client` adds the choice of server
 //! and the decision whether a failed call may be sent again.
 
 mod client;
