@@ -111,6 +111,8 @@ pub fn all() -> Vec<Job> {
     let cat = streaming("-mapper cat -reducer cat");
     let scripts = "{checkout}/compat-tests/jobs/scripts";
     let mapper = format!("{{timed}} python3 {scripts}/word_mapper.py");
+    let python_wordcount =
+        format!("-mapper '{mapper}' -reducer '{{timed}} python3 {scripts}/sum_reducer.py'");
     let duckdb = |query: &str| format!("\"COPY ({query}) TO '{{out}}/part' {TSV}\"");
     let read = |columns: &str| {
         format!(
@@ -165,9 +167,12 @@ pub fn all() -> Vec<Job> {
         Job { sort_mb: 700, ..Job::new("python-wordcount", Shape::Words, 100 * MB, LOCAL) }.on(
             BOTH,
             Parts,
-            &streaming(&format!(
-                "-mapper '{mapper}' -reducer '{{timed}} python3 {scripts}/sum_reducer.py'"
-            )),
+            &streaming(&python_wordcount),
+        ),
+        Job { sort_mb: 700, ..Job::new("python-unbuffered", Shape::Words, 100 * MB, LOCAL) }.on(
+            BOTH,
+            Parts,
+            &streaming(&format!("-cmdenv PYTHONUNBUFFERED=1 {python_wordcount}")),
         ),
         Job { permutes_input: true, ..Job::new("secondary-sort", Shape::Events, 250 * MB, LOCAL) }
             .on(BOTH, Parts, &streaming(SECONDARY_SORT)),

@@ -66,7 +66,8 @@ impl Stage<'_> {
             fs::create_dir(&out)?;
         }
         let words = self.words(engine, command, dir)?;
-        let mut env = vec![("TMPDIR", dir.display().to_string())];
+        // Empty is off, whatever the caller has set.
+        let mut env = vec![("TMPDIR", dir.display().to_string()), ("PYTHONUNBUFFERED", "".into())];
         if command.contains("stampede.java.") {
             env.push(("HADOOP_HOME", hadoop_home().display().to_string()));
         }

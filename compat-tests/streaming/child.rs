@@ -163,3 +163,13 @@ fn a_failure_does_not_repeat_a_password_in_the_command() {
         .fails(1, "mapper `false");
     assert!(!run.stderr.contains("hunter2"), "{run}");
 }
+
+#[test]
+fn a_script_that_flushes_every_record_and_counter_loses_none() {
+    let mapper =
+        "#!/bin/sh\nwhile read -r n; do echo $n; echo reporter:counter:Lines,Seen,1 >&2; done\n";
+    let lines: String = (0..5000).map(|n| format!("{n}\n")).collect();
+    let case = with_input(&lines).script("m.sh", mapper);
+    let both = case.compare(job("-mapper {dir}/m.sh -reducer NONE"));
+    assert_eq!(both.stampede.run.counter("Seen"), 5000);
+}

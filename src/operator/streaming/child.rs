@@ -62,12 +62,15 @@ impl Child {
         Ok(child)
     }
 
-    /// Waits until an open pipe is ready, or `timeout` passes.
-    pub fn poll(&self, timeout: Duration) -> io::Result<Ready> {
+    /// Waits until an open pipe is ready, or `timeout` passes. Of stdout and stderr, one that is
+    /// `resting` counts only once the child has closed it.
+    pub fn poll(&self, timeout: Duration, resting: [bool; 2]) -> io::Result<Ready> {
+        let [out, err] =
+            resting.map(|rests| if rests { PollFlags::empty() } else { PollFlags::IN });
         let pipes = [
             self.stdin.as_ref().map(|pipe| (pipe.as_fd(), PollFlags::OUT)),
-            self.stdout.as_ref().map(|pipe| (pipe.as_fd(), PollFlags::IN)),
-            self.stderr.as_ref().map(|pipe| (pipe.as_fd(), PollFlags::IN)),
+            self.stdout.as_ref().map(|pipe| (pipe.as_fd(), out)),
+            self.stderr.as_ref().map(|pipe| (pipe.as_fd(), err)),
         ];
         let mut open: Vec<_> = pipes
             .iter()

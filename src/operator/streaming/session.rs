@@ -139,9 +139,12 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// Waits for any pipe, takes what output there is, and says whether anything was ready.
+    /// Waits for any pipe, takes what output there is, and says whether anything may be ready.
     fn serve(&mut self, timeout: Duration, out: &mut Emitter) -> Result<bool, Failure> {
-        let ready = self.child.poll(timeout).map_err(pipe_failure)?;
+        let rests = [self.stdout.rest(), self.stderr.rest()];
+        let timeout = rests.into_iter().flatten().fold(timeout, Duration::min);
+        let resting = rests.map(|rest| rest.is_some());
+        let ready = self.child.poll(timeout, resting).map_err(pipe_failure)?;
         if ready.stderr {
             self.read_stderr(false)?;
         }
@@ -160,7 +163,7 @@ impl<'a> Session<'a> {
         if ready.stdout || ready.stderr {
             reporter.tick()?;
         }
-        Ok(ready.stdin || ready.stdout || ready.stderr)
+        Ok(ready.stdin || ready.stdout || ready.stderr || resting.contains(&true))
     }
 
     /// Reads once. An unfinished record waits for the `last` call, since a crash may explain it.
