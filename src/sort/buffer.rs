@@ -86,7 +86,14 @@ impl SortBuffer {
     pub fn sort(mut self) -> SortedBuffer {
         let (records, entries) = self.region.split_at_mut(self.entries_start);
         let entries: &mut [Entry] = bytemuck::cast_slice_mut(entries);
-        entries.sort_unstable();
+        let keys = NormalKeys { records, are_keys: self.order.is_bytes() };
+        // What every key starts with, as URLs and timestamps do, would only waste the entries' room.
+        let any_is_cut = entries.iter().any(|&entry| entry::undecided(entry, entry));
+        let shared = if any_is_cut { keys.shared_len(entries, 0) } else { 0 };
+        match shared {
+            0 => entries.sort_unstable(),
+            _ => keys.sort_from(entries, shared, self.partition_bits),
+        }
 
         let partition_of =
             |entry: Entry| (((entry >> 96) as u64) >> (32 - self.partition_bits)) as u32;
@@ -99,8 +106,7 @@ impl SortBuffer {
             start += len;
         }
 
-        let keys = NormalKeys { records, are_keys: self.order.is_bytes() };
-        keys.settle_ties(entries, entry::width(self.partition_bits));
+        keys.settle_ties(entries, shared + entry::width(self.partition_bits));
         SortedBuffer { buffer: Arc::new(self), partitions }
     }
 
@@ -160,7 +166,7 @@ impl NormalKeys<'_> {
             for run in entries[range].chunk_by_mut(|&a, &b| entry::undecided(a, b)) {
                 if run.len() > SHORT_RUN {
                     let depth = depth + self.shared_len(run, depth);
-                    self.sort_from(run, depth);
+                    self.sort_from(run, depth, 0);
                     unsettled.push((start..start + run.len(), depth + entry::width(0)));
                 } else if run.len() > 1 {
                     run.sort_unstable_by_key(|&entry| (self.rest(entry, depth), entry));
@@ -184,14 +190,16 @@ impl NormalKeys<'_> {
         shared.len()
     }
 
-    fn sort_from(&self, run: &mut [Entry], depth: usize) {
+    /// Sorts by the top `partition_bits` of each entry, then by the key's bytes from `depth` on.
+    fn sort_from(&self, run: &mut [Entry], depth: usize, partition_bits: u32) {
+        let kept = !(Entry::MAX >> partition_bits) | Entry::from(u32::MAX);
         for index in 0..run.len() {
             if let Some(&ahead) = run.get(index + LOOK_AHEAD) {
                 prefetch(self.records, entry::tie_breaker(ahead));
             }
             let key = self.range(run[index]);
-            let prefix = entry::prefix(&self.records[key.start + depth..], key.len() - depth, 0);
-            run[index] = prefix | entry::tie_breaker(run[index]) as u128;
+            let rest = &self.records[key.start + depth..];
+            run[index] = run[index] & kept | entry::prefix(rest, key.len() - depth, partition_bits);
         }
         run.sort_unstable();
     }

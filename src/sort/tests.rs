@@ -60,11 +60,12 @@ fn spilled_and_merged_records_equal_a_stable_sort() {
         let order = if integers { KeyOrder::SignedInteger } else { KeyOrder::Bytes };
         let partitions = [1, 2, 3, 17, 5000, MAX_PARTITIONS][rng.usize(..6)];
         let used = [0, partitions / 2, partitions - 1];
+        let shared_by_all = b"http://".repeat([0, 0, 1, 5][rng.usize(..4)]);
         let records: Vec<(u32, Record)> = (0..rng.u32(..4000))
             .map(|serial| {
                 let key = match integers {
                     true => rng.i64(-50..50).to_be_bytes().to_vec(),
-                    false => awkward_key(&mut rng),
+                    false => [shared_by_all.clone(), awkward_key(&mut rng)].concat(),
                 };
                 (used[rng.usize(..3)], (key, serial.to_be_bytes().repeat(rng.usize(..60))))
             })
