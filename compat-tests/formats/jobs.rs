@@ -179,3 +179,15 @@ fn zstd_is_that_of_the_zstd_command() {
     .ok();
     assert!(case.command("zstd", "-dc out/part-00000.zst").run().ok().text() == text);
 }
+
+#[test]
+fn a_gzip_file_large_enough_for_a_thread_is_read_whole_or_not_at_all() {
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
+    (0..5000).for_each(|n| {
+        std::io::Write::write_all(&mut gzip, format!("{n:01000}\n").as_bytes()).unwrap()
+    });
+    let gzip = gzip.finish().unwrap();
+    let case = Case::local().input("whole.gz", &gzip).input("cut.gz", &gzip[..gzip.len() - 2000]);
+    case.compare("streaming -input whole.gz -output out -mapper cat -reducer NONE");
+    case.stampede("streaming -input cut.gz -output out -mapper cat").fails(1, "cut.gz: ");
+}

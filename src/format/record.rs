@@ -53,6 +53,12 @@ pub struct BatchBuffer {
     spans: Vec<Span>,
 }
 
+impl From<Batch<'_>> for BatchBuffer {
+    fn from(Batch { keys, values, spans }: Batch<'_>) -> Self {
+        Self { keys: keys.to_vec(), values: values.to_vec(), spans: spans.to_vec() }
+    }
+}
+
 impl BatchBuffer {
     /// Large enough to hide a dynamic call, small enough to stay in the cache.
     const FULL_BYTES: usize = 128 << 10;

@@ -1,5 +1,6 @@
 //! Input formats: from a job's paths to splits, and from a split to batches of records.
 
+mod ahead;
 mod combine;
 mod file;
 mod fixed;

@@ -3,11 +3,15 @@
 use std::io::{self, BufReader, Read};
 use std::ops::Range;
 
+use super::ahead::ReadAhead;
 use super::file::CountedFile;
 use crate::format::{Bzip2Blocks, Codec, Decoder, MAX_FIELD_BYTES, invalid_data};
 
 /// What one read asks for. It is still in the cache when the mapper gets to it.
 pub(super) const READ_BYTES: usize = 128 << 10;
+
+/// A compressed file of this size is worth a thread.
+const READ_AHEAD_FROM: u64 = 4 << 20;
 
 /// Offsets count decompressed bytes, from the range's start in the file.
 pub(super) struct Window {
@@ -22,7 +26,7 @@ pub(super) struct Window {
 
 enum Source {
     Plain(CountedFile),
-    Whole(Box<Decoder<BufReader<CountedFile>>>),
+    Whole(Box<dyn Read + Send>),
     Bzip2(Box<Bzip2Blocks<CountedFile>>),
 }
 
@@ -39,10 +43,13 @@ impl Window {
             Some(codec) if range.start > 0 => {
                 return Err(invalid_data(format!("a {codec} file cannot be read from its middle")));
             }
-            Some(codec) => Source::Whole(Box::new(Decoder::new(
-                codec,
-                BufReader::with_capacity(READ_BYTES, file),
-            ))),
+            Some(codec) => {
+                let decoder = Decoder::new(codec, BufReader::with_capacity(READ_BYTES, file));
+                Source::Whole(match range.end {
+                    ..READ_AHEAD_FROM => Box::new(decoder),
+                    _ => Box::new(ReadAhead::start(decoder)?),
+                })
+            }
         };
         Ok(Self {
             source,

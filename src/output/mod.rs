@@ -1,5 +1,6 @@
 //! Output formats, and the committer that makes their files appear together.
 
+mod behind;
 mod committer;
 mod flat;
 mod sequence;
@@ -8,6 +9,7 @@ mod settings;
 mod tests;
 mod writer;
 
+pub use behind::WriteBehind;
 pub use committer::{Committer, FileCommitter, SUCCESS_FILE, Setback};
 pub use settings::{SETTINGS, check, check_absent};
 pub use writer::{RecordWriter, create};

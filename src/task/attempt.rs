@@ -1,6 +1,7 @@
 //! Running one map or one reduce from start to finish.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::thread;
 
 use serde::{Deserialize, Serialize};
 
@@ -141,7 +142,12 @@ pub fn run(
 
 fn open_output(task: &TaskContext, types: &RecordTypes) -> Result<Sink, Failure> {
     let (plan, dir, id) = (task.plan(), task.output_dir(), task.attempt.task);
-    let writer = output::create(&plan.output, types, &dir, id, &plan.conf, &task.job.file_systems)?;
+    let mut writer =
+        output::create(&plan.output, types, &dir, id, &plan.conf, &task.job.file_systems)?;
+    let writers = plan.reduce.as_ref().map_or(task.job.maps, |phase| phase.reducers);
+    if thread::available_parallelism().is_ok_and(|cores| cores.get() > writers as usize) {
+        writer = Box::new(output::WriteBehind::start(writer)?);
+    }
     Ok(Sink::Output(BatchBuffer::default(), writer))
 }
 
