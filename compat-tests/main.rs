@@ -7,6 +7,7 @@ mod hdfs;
 mod java;
 mod jobs;
 mod limits;
+mod manual;
 mod rust_jobs;
 mod security;
 mod seq;

@@ -67,6 +67,9 @@ pub enum Command {
     /// Print Hadoop's version as `hadoop version` does
     #[command(after_help = "Example:\n  stampede version")]
     Version,
+    /// Print a script that completes these commands in a shell
+    #[command(after_help = "Example:\n  stampede completions bash > stampede.bash")]
+    Completions { shell: clap_complete::Shell },
     #[command(external_subcommand)]
     Other(Vec<OsString>),
 }

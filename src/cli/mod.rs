@@ -25,7 +25,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use args::{Cli, Command};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use command::JobCommand;
 
 use crate::conf::{self, Conf, GenericOptions};
@@ -93,6 +93,7 @@ fn run(cli: &Cli) -> Result<ExitCode> {
             Err(stock::pass_on_with_bridge(&format!("{} is a Java program", words[0].display())))
         }
         Command::Version => version::run(),
+        Command::Completions { shell } => completions(*shell),
         Command::Other(words) => {
             Err(stock::pass_on(&format!("stampede has no command {}", words[0].display())))
         }
@@ -128,6 +129,14 @@ fn fs(site: &Site, args: &[String]) -> Result<u8> {
     let (conf, args) = site.with_options(args)?;
     fs_shell::run(&conf, args)
         .ok_or_else(|| stock::pass_on("this fs command, flag or file system is not built in"))
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<u8> {
+    // The generator panics if it cannot write, as to a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "stampede", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(0)
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
