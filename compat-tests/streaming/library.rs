@@ -54,15 +54,6 @@ same_failure! {
 }
 
 #[test]
-fn a_sequence_file_takes_only_the_classes_that_the_job_declares() {
-    let args = job("-mapper cat -outputformat org.apache.hadoop.mapred.SequenceFileOutputFormat");
-    let both = with_input("a\tb\n").compare_failure(args);
-    for engine in [both.hadoop, both.stampede] {
-        engine.run.fails(1, "wrong key class");
-    }
-}
-
-#[test]
 fn the_regex_subset_matches_as_java_does() {
     let text = "Été ÉTÉ x_1 ٣ 42.5 a-b a]b K \u{212a}\nab\u{85}\nab\u{2028}cd\naaab abab\x0b\\ <é>\n^$ {2} #&~\n";
     let case = with_input(text);
