@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use crate::harness::{Case, RunExt, checkout, hadoop_home, streaming_jar};
+use crate::harness::{Case, RunExt, checkout, hadoop_home, jar, streaming_jar};
 
 const STAMPEDE: &str = env!("CARGO_BIN_EXE_stampede");
 
@@ -29,8 +29,8 @@ fn commands(text: &str) -> Vec<String> {
 fn samples() -> Case<'static> {
     let mut case = Case::local().file("counts.csv", "key,value\na,1\n").file("photos/1.jpg", [255]);
     for part in 0..4 {
-        // Lines of 100 bytes, so that they are TeraSort's rows too.
-        case = case.file(&format!("in/{part}"), format!("key {part:06}\t{:088}\n", 7));
+        // Lines of 100 bytes, so that they are TeraSort's rows as well as visits.
+        case = case.file(&format!("in/{part}"), format!("user{part}\t7\t{:091}\n", 0));
     }
     for (names, source) in
         [(["m.py", "map.py"], "word_mapper"), (["r.py", "reduce.py"], "sum_reducer")]
@@ -53,8 +53,10 @@ fn samples() -> Case<'static> {
 fn shell(case: &Case, dir: &Path, command: &str) {
     let bins = [Path::new(STAMPEDE).parent().unwrap(), &hadoop_home().join("bin")]
         .map(|it| it.display().to_string());
+    let app = format!("{} Visits", jar("compat-tests/java/jobs/Visits.java").display());
+    let command = command.replace("app.jar com.example.Main", &app);
     let script = format!("PATH={}:$PATH; {command}", bins.join(":"));
-    case.command("bash", ["-ec", &script]).current_dir(dir).run().ok();
+    case.command("bash", ["-ec", &script]).current_dir(dir).env("XDG_CACHE_HOME", dir).run().ok();
 }
 
 /// Runs commands in order, in a copy of the samples. One that names HDFS gets a directory there.
