@@ -30,6 +30,8 @@ pub(in crate::fs::hdfs) struct Writer {
     group: Arc<Mutex<Option<Group>>>,
     /// The last group that was finished.
     previous: Option<Block>,
+    /// Gathers small writes, since each piece of a cell costs some arithmetic of its own.
+    pending: Vec<u8>,
     must_sync: bool,
     /// After a failure the file has a hole, so nothing more may be written and it is never closed.
     failure: Option<Error>,
@@ -66,14 +68,34 @@ impl Writer {
                 }
             }
         }));
-        Self { file, policy, group, previous: None, must_sync: false, failure: None, keeper }
+        let pending = Vec::new();
+        Self {
+            file,
+            policy,
+            group,
+            previous: None,
+            pending,
+            must_sync: false,
+            failure: None,
+            keeper,
+        }
     }
 
-    fn unless_failed<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn unless_failed(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         match self.failure.clone() {
             Some(failure) => Err(failure),
             None => step(self).inspect_err(|error| self.failure = Some(error.clone())),
         }
+    }
+
+    fn send_pending(&mut self) -> Result<()> {
+        let (mut pending, mut sent) = (std::mem::take(&mut self.pending), 0);
+        while sent < pending.len() {
+            sent += self.take(&pending[sent..])?;
+        }
+        pending.clear();
+        self.pending = pending;
+        Ok(())
     }
 
     fn take(&mut self, bytes: &[u8]) -> Result<usize> {
@@ -209,7 +231,12 @@ impl Group {
 
 impl Write for Writer {
     fn write(&mut self, buf: &[u8]) -> io::Result<usize> {
-        Ok(self.unless_failed(|writer| if buf.is_empty() { Ok(0) } else { writer.take(buf) })?)
+        let len = buf.len().min(PACKET_BYTES - self.pending.len());
+        self.unless_failed(|writer| {
+            writer.pending.extend_from_slice(&buf[..len]);
+            if writer.pending.len() == PACKET_BYTES { writer.send_pending() } else { Ok(()) }
+        })?;
+        Ok(len)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -226,6 +253,7 @@ impl FileWriter for Writer {
 
     fn close(mut self: Box<Self>) -> Result<()> {
         self.unless_failed(|writer| {
+            writer.send_pending()?;
             writer.end_group()?;
             writer.file.complete(writer.previous.take())
         })
