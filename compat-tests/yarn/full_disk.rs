@@ -1,9 +1,9 @@
-//! A node's disk has no room for map output.
+//! A node's disk has no room for map output, or for a reducer's merge.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
-use super::held_job::HeldJob;
+use super::held_job::{HeldJob, NO_SPECULATION};
 use super::settings::on_a_bad_host;
 use crate::harness::Case;
 
@@ -47,6 +47,27 @@ fn the_job_leaves_a_node_whose_disk_is_full() {
     let disk = FullDisk::mount();
     let run = on_a_bad_host(Case::on_yarn(), &disk.take_output, "");
     assert!(run.stderr.contains("No space left on device"), "{run}");
+}
+
+#[test]
+#[ignore = "long: needs user namespaces"]
+fn reducers_leave_a_node_whose_disk_is_full() {
+    let disk = FullDisk::mount();
+    // Links lead the maps' runs to a disk with room.
+    let hook = format!(
+        "[ $2 = reduce ] || {{ {}; for run in $(seq 0 30); do mkdir $1/$$-$run
+         ln -s $1/$$-$run $LOCAL_DIRS/output/${{mapreduce_task_attempt_id}}_$run; done; }}",
+        disk.take_output
+    );
+    // One worker runs every task, in so little memory that reducers must merge on disk.
+    let options = format!(
+        "{NO_SPECULATION} -D mapreduce.map.memory.mb=64 -D mapreduce.reduce.memory.mb=64 \
+         -D mapreduce.job.running.map.limit=1 -D mapreduce.job.reduce.slowstart.completedmaps=1"
+    );
+    let case = Case::on_yarn().file("hook", hook);
+    let run = HeldJob::start_padded(case, &[], &options, 400_000).succeeds();
+    assert!(run.stderr.contains("No space left on device"), "{run}");
+    assert_eq!(run.counter("Launched map tasks"), 3, "{run}");
 }
 
 #[test]
