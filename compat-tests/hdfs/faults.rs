@@ -163,13 +163,25 @@ fn writes_outlive_a_pause_a_frozen_data_node_and_a_name_node_restart() {
     let pid = std::fs::read_to_string(cluster.dir().join("datanode1.pid")).unwrap();
     let signal =
         |name| assert!(Command::new("kill").args([name, pid.trim()]).status().unwrap().success());
-    let mut stalled = Interrupted::start(&store, "stalled", 3, 300_000, 7 << 20);
+    // Among a dozen chains, the node is first, in the middle and last.
+    let names: Vec<_> = (0..12).map(|number| format!("stalled-{number}")).collect();
+    let start = |name| Interrupted::start(&store, name, 3, 300_000, 7 << 20);
+    let stalled: Vec<_> = names.iter().map(String::as_str).map(start).collect();
     signal("-STOP");
-    stalled.writer.write_all(&stalled.content[stalled.written..]).unwrap();
-    stalled.written = stalled.content.len();
+    thread::scope(|scope| {
+        for Interrupted { mut writer, content, written, .. } in stalled {
+            scope.spawn(move || {
+                writer.write_all(&content[written..]).unwrap();
+                writer.close().unwrap();
+            });
+        }
+    });
+    // Once it wakes, the NameNode has the blocks copied to it.
+    for name in &names {
+        assert!(!holders(&store, name).contains(&"datanode1".to_owned()));
+        assert!(store.case.read(name) == noise(7 << 20), "{name}");
+    }
     signal("-CONT");
-    stalled.finish();
-    assert!(!holders(&store, "stalled").contains(&"datanode1".to_owned()));
 
     let restarted = Interrupted::start(&store, "restarted", 2, 300_000, 20 << 20);
     cluster.kill("namenode");

@@ -8,6 +8,7 @@ use aes::cipher::StreamCipher;
 use hadoop_native::security::DigestSaslSession;
 use hadoop_native::security::sasl::SaslSession;
 use prost::Message;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::datanode::{MAX_PACKET_BYTES, PACKET_LENGTH_BYTES};
 use crate::rpc::proto::datanode as proto;
@@ -95,6 +96,16 @@ impl Connection {
     pub fn set_timeout(&self, timeout: Duration) -> io::Result<()> {
         self.socket.get_ref().set_read_timeout(Some(timeout))?;
         self.socket.get_ref().set_write_timeout(Some(timeout))
+    }
+
+    /// Whether `time` passes with nothing to read, not even an error.
+    pub fn stays_silent_for(&self, time: Duration) -> bool {
+        let is_unwrapped = matches!(&self.layer, Layer::Wrapped(wrapping)
+            if wrapping.unread.position() < wrapping.unread.get_ref().len() as u64);
+        let mut socket = [PollFd::new(self.socket.get_ref(), PollFlags::IN)];
+        !is_unwrapped
+            && self.socket.buffer().is_empty()
+            && Timespec::try_from(time).is_ok_and(|time| poll(&mut socket, Some(&time)) == Ok(0))
     }
 
     pub fn send(&mut self, head: &[u8], body: &[u8]) -> io::Result<()> {

@@ -167,17 +167,40 @@ impl Pipeline {
         if self.last_send.elapsed() < idle {
             return;
         }
+        self.send_heartbeat();
+        while self.await_ack().is_some_and(|sequence| sequence != HEARTBEAT_SEQUENCE) {}
+    }
+
+    fn send_heartbeat(&mut self) {
         let header = proto::PacketHeader { sequence: HEARTBEAT_SEQUENCE, ..Default::default() };
         self.head.clear();
         datanode::encode_packet_header(&header, 0, &mut self.head);
         self.send_head(None);
-        while self.receive_ack().is_some_and(|sequence| sequence != HEARTBEAT_SEQUENCE) {}
+    }
+
+    /// Like [`receive_ack`](Self::receive_ack), with heartbeats meanwhile. Without them a healthy
+    /// node would give us up before it gives up a frozen one behind it, and take the blame.
+    fn await_ack(&mut self) -> Option<i64> {
+        let (deadline, interval) =
+            (Instant::now() + self.timeout(), self.file.cluster.data_nodes.timeout / 3);
+        // After the last packet the nodes read no more.
+        while !self.is_closing && self.link.as_ref().ok()?.stays_silent_for(interval) {
+            if Instant::now() >= deadline {
+                self.link = Err(Fault::of_first("timed out"));
+            }
+            self.send_heartbeat();
+        }
+        self.receive_ack()
+    }
+
+    fn timeout(&self) -> Duration {
+        self.file.cluster.data_nodes.timeout + TIMEOUT_PER_NODE * self.located.nodes.len() as u32
     }
 
     /// Waits until at most `limit` packets are unacknowledged and the chain is whole.
     fn settle(&mut self, limit: usize) -> Result<()> {
         while self.unacknowledged.len() > limit || self.link.is_err() {
-            if self.receive_ack().is_none() {
+            if self.await_ack().is_none() {
                 self.recover()?;
             }
         }
@@ -268,7 +291,7 @@ impl Pipeline {
             storage_id: storage_ids.first().cloned(),
             target_storage_ids: storage_ids.iter().skip(1).cloned().collect(),
         };
-        let timeout = data_nodes.timeout + TIMEOUT_PER_NODE * nodes.len() as u32;
+        let timeout = self.timeout();
         let mut connection = data_nodes
             .start(&nodes[0], token, Op::Write, &request, timeout)
             .map_err(Fault::of_first)?;
