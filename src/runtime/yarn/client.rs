@@ -43,6 +43,7 @@ pub(in crate::runtime) fn run(
     let committer = FileCommitter::new(job.plan.output.dir.clone(), 0, conf, file_systems)?;
     let manager = ResourceManager::new(conf, file_systems.user(), Patience::Submitting);
     let manager = manager.map_err(cluster_failure)?;
+    let is_our_commit = !job.plan.java.as_ref().is_some_and(|java| java.own_committer);
     let vigil = Vigil::new(conf)?;
     let chronicle = Chronicle::new(JobId::default(), &job);
     let submitted = submit(job, options.id, !options.background, &manager, file_systems)?;
@@ -68,7 +69,8 @@ pub(in crate::runtime) fn run(
             report
         }
         End::Unreported(outcome) => {
-            let mut report = wind_up(&watcher.submitted.staging, id, &committer, outcome);
+            let staging = &watcher.submitted.staging;
+            let mut report = wind_up(staging, id, &committer, is_our_commit, outcome);
             page::conclude(&chronicle, &mut report);
             if let Err(failure) = history::write_if_missing(&chronicle.story(), file_systems) {
                 warn!("the job's history could not be written: {failure}");

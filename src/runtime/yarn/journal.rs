@@ -145,16 +145,19 @@ impl Journal {
 }
 
 /// Does what is left of a job that gets no further ApplicationMaster, and that YARN says has ended
-/// with `outcome`. The journal may know better.
+/// with `outcome`. The journal may know better. Only the job's own committer `may_commit`.
 pub(super) fn wind_up(
     staging: &Staging,
     job: JobId,
     committer: &dyn Committer,
+    may_commit: bool,
     mut outcome: Outcome,
 ) -> Report {
     let journal = Journal { staging: staging.clone(), app_attempt: u32::MAX };
     let settled = match journal.ending(job) {
-        Ok(None) if outcome != Outcome::Killed => journal.resume_commit(job, committer),
+        Ok(None) if may_commit && outcome != Outcome::Killed => {
+            journal.resume_commit(job, committer)
+        }
         ending => ending,
     };
     staging.remove();
@@ -178,5 +181,35 @@ impl Recorder {
     pub fn stop(self) {
         drop(self.alive);
         let _ = self.thread.join();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::conf::Conf;
+    use crate::fs::FileSystems;
+    use crate::output::FileCommitter;
+
+    #[test]
+    fn a_commit_is_finished_only_by_its_own_committer_and_while_no_successor_has_voided_it() {
+        for (may_commit, voided) in [(true, false), (false, false), (true, true)] {
+            let (root, conf) = (tempfile::tempdir().unwrap(), Conf::default());
+            let file_systems = FileSystems::new(&conf, "user");
+            let dir = file_systems.qualify(root.path().to_str().unwrap()).unwrap();
+            let staging = Staging::at(dir.join("staging"), &file_systems).unwrap();
+            let journal = |app_attempt| Journal { staging: staging.clone(), app_attempt };
+            if voided {
+                journal(2).void_earlier_commits().unwrap();
+            }
+            journal(1).begin_commit(&Counters::default()).unwrap();
+
+            let committer = FileCommitter::new(dir, 0, &conf, &file_systems).unwrap();
+            let failed = Outcome::Failed(Failure::node("it died"));
+            let report = wind_up(&staging, JobId::default(), &committer, may_commit, failed);
+            let finished = may_commit && !voided;
+            assert_eq!(report.outcome == Outcome::Succeeded, finished);
+            assert_eq!(root.path().join("_SUCCESS").exists(), finished);
+        }
     }
 }

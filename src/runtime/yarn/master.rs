@@ -204,7 +204,8 @@ impl Master {
         };
         // A killed job has a quarter of a second left, too little to wait for its commit.
         let _alone = (outcome != Outcome::Killed).then(|| lock(&self.committing));
-        let report = wind_up(&self.journal.staging, job_id(application), &*self.committer, outcome);
+        let report =
+            wind_up(&self.journal.staging, job_id(application), &*self.committer, true, outcome);
         self.publisher.conclude(report, drop);
         process::exit(1)
     }
