@@ -153,6 +153,10 @@ pub(super) fn wind_up(
     may_commit: bool,
     mut outcome: Outcome,
 ) -> Report {
+    // Whoever removed it has done all this, and the output directory may by now be another job's.
+    if matches!(staging.fs.exists(&staging.dir), Ok(false)) {
+        return Report::bare(job, outcome);
+    }
     let journal = Journal { staging: staging.clone(), app_attempt: u32::MAX };
     let settled = match journal.ending(job) {
         Ok(None) if may_commit && outcome != Outcome::Killed => {
@@ -160,14 +164,17 @@ pub(super) fn wind_up(
         }
         ending => ending,
     };
-    staging.remove();
-    match (settled, &mut outcome) {
-        (Ok(Some(report)), _) => return report,
-        (Err(failure), Outcome::Failed(cause)) => cause.details.push(failure.message),
-        _ => {}
+    if let (Err(failure), Outcome::Failed(cause)) = (&settled, &mut outcome) {
+        cause.details.push(failure.message.clone());
     }
-    abort_output(committer);
-    Report::bare(job, outcome)
+    let report = settled.ok().flatten().unwrap_or_else(|| {
+        if journal.discard().is_ok() {
+            abort_output(committer);
+        }
+        Report::bare(job, outcome)
+    });
+    staging.remove();
+    report
 }
 
 /// The thread that writes finished tasks.
@@ -210,6 +217,11 @@ mod tests {
             let finished = may_commit && !voided;
             assert_eq!(report.outcome == Outcome::Succeeded, finished);
             assert_eq!(root.path().join("_SUCCESS").exists(), finished);
+
+            let rerun = root.path().join("_temporary");
+            std::fs::create_dir(&rerun).unwrap();
+            wind_up(&staging, JobId::default(), &committer, true, Outcome::Killed);
+            assert!(rerun.exists(), "a latecomer must leave the next job alone");
         }
     }
 }

@@ -85,7 +85,9 @@ pub(super) fn serve(mut container: Container, registry: &Registry) -> Result<(),
         block_on(master.attend(listener, &mut manager, outcome))
             .unwrap_or_else(|why| master.quit(&why))
     });
-    let (status, diagnostics) = match outcome {
+    // Others may read the diagnostics, and the chronicle's copy has no secrets in it.
+    let public = master.publisher.chronicle.story().end.clone().map(|(_, outcome)| outcome);
+    let (status, diagnostics) = match public.unwrap_or(outcome) {
         Outcome::Succeeded | Outcome::Submitted => (FinalStatus::Succeeded, String::new()),
         Outcome::Failed(failure) => (FinalStatus::Failed, failure.message),
         Outcome::Killed => (FinalStatus::Killed, "The job was killed".to_owned()),
@@ -166,7 +168,7 @@ impl Master {
             loop {
                 // The job now only winds down, which must not wait for a heartbeat.
                 self.answered.send_replace(Instant::now());
-                tokio::time::sleep(COMMIT_WINDOW / 2).await;
+                tokio::time::sleep(Duration::from_millis(100)).await;
             }
         };
         tokio::select! {
@@ -241,13 +243,25 @@ impl Master {
             Ok(report)
         };
         let report = attempt().unwrap_or_else(|failure| Report::bare(id, Outcome::Failed(failure)));
-        if report.outcome != Outcome::Succeeded && self.journal.discard().is_ok() {
-            abort_output(&*self.committer);
+        if report.outcome != Outcome::Succeeded {
+            self.await_mandate();
+            if self.journal.discard().is_ok() {
+                abort_output(&*self.committer);
+            }
         }
         if let Err(error) = self.journal.end(&report.outcome) {
             warn!("the job's end could not be recorded: {error}");
         }
         report
+    }
+
+    /// Returns once the ResourceManager has answered a new heartbeat. A failure may be the work of
+    /// a successor, whose journal and output we must then leave alone; in that case we quit.
+    fn await_mandate(&self) {
+        let (asked, mut answered) = (Instant::now(), self.answered.subscribe());
+        // This brings the heartbeat forward.
+        self.server.pool.change(|pool| pool.eventful = asked);
+        let _ = block_on(answered.wait_for(|&beat| beat >= asked));
     }
 
     fn run_tasks(
