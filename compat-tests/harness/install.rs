@@ -29,6 +29,11 @@ pub fn hadoop_home() -> &'static Path {
     &HOME
 }
 
+/// The installation of another version.
+pub fn hadoop_home_of(version: &str) -> PathBuf {
+    cluster_script().args(["--version", version, "fetch"]).run().ok().text().trim_end().into()
+}
+
 /// Where installations, clusters and caches are kept.
 pub fn state_dir() -> &'static Path {
     hadoop_home().parent().unwrap()

@@ -22,6 +22,7 @@ pub use case::{Case, Compared, Outcome, Words};
 pub use cluster::{Cluster, VERSION_VARIABLE};
 pub use compare::Order;
 pub use install::{
-    DUCKDB, MRJOB, checkout, examples_jar, hadoop_home, jar, maven_jar, python, streaming_jar,
+    DUCKDB, MRJOB, checkout, examples_jar, hadoop_home, hadoop_home_of, jar, maven_jar, python,
+    streaming_jar,
 };
 pub use run::{Run, RunExt, wait_until};

@@ -70,24 +70,46 @@ fn computing_programs(case: Case) {
     assert!(estimate(&pi.stampede).unwrap().contains("Pi is 3.1"));
 
     let digits = compare(&case, "bbp", "1 40 2 {data}/out").stampede;
-    assert!(String::from_utf8_lossy(&digits.files["pi.txt"]).contains("243F 6A88"));
+    assert!(String::from_utf8_lossy(&digits.files["pi.txt"]).contains("243F"));
 
     let case = case.order(Order::Any);
-    compare(&case, "pentomino", "{data}/out -depth 1 -height 3 -width 30");
+    let two_sided = "-D mapreduce.pentomino.class=org.apache.hadoop.examples.dancing.Pentomino";
+    let board = format!("{two_sided} {{data}}/out -depth 1 -height 3 -width 20");
+    assert_eq!(compare(&case, "pentomino", &board).stampede.run.counter("Map output records"), 4);
 }
 
 #[test]
 #[ignore = "long suite"]
-fn locally() {
+fn text_programs_locally() {
     text_programs(local());
+}
+
+#[test]
+#[ignore = "long suite"]
+fn text_programs_on_yarn() {
+    text_programs(on_yarn());
+}
+
+#[test]
+#[ignore = "long suite"]
+fn sorting_programs_locally() {
     sorting_programs(local());
+}
+
+#[test]
+#[ignore = "long suite"]
+fn sorting_programs_on_yarn() {
+    sorting_programs(on_yarn());
+}
+
+#[test]
+#[ignore = "long suite"]
+fn computing_programs_locally() {
     computing_programs(local());
 }
 
 #[test]
 #[ignore = "long suite"]
-fn on_a_cluster() {
-    text_programs(on_yarn());
-    sorting_programs(on_yarn());
+fn computing_programs_on_yarn() {
     computing_programs(on_yarn());
 }

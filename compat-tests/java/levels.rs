@@ -1,7 +1,7 @@
 //! A job's own classes, with each sorter.
 
 use super::{assert_levels, job, local, on_yarn, visits, words};
-use crate::harness::Case;
+use crate::harness::{Case, RunExt, hadoop_home_of};
 
 const DECLARED: &str = "-D 'stampede.java.key=text, long desc'";
 
@@ -71,6 +71,21 @@ fn a_combiner_runs_on_yarn_with_either_sorter_and_in_an_uber_job() {
     old_api_with_a_combiner(on_yarn(), "-D stampede.java.level=jvm-sort", "jvm-sort");
     let uber = "-D mapreduce.job.ubertask.enable=true -D mapreduce.job.reduces=1";
     old_api_with_a_combiner(on_yarn(), uber, "native-sort");
+}
+
+#[test]
+#[ignore = "long suite"]
+fn the_bridge_drives_the_classes_of_hadoop_3_3() {
+    let (case, home) = (local().input("in", visits(1, 500)), hadoop_home_of("3.3.6"));
+    let line = |options: &str| job("Visits", &format!("{options} in out"));
+    let theirs =
+        case.outcome("hadoop", || case.command(home.join("bin/hadoop"), line("")).run().ok());
+    for (options, level) in [("", "jvm-sort"), (DECLARED, "native-sort")] {
+        let mut command = case.stampede_command(line(options));
+        let ours = case.outcome("stampede", || command.env("HADOOP_HOME", &home).run().ok());
+        assert_levels(&ours.run, &[level]);
+        assert_eq!((ours.run.text(), ours.files), (theirs.run.text(), theirs.files.clone()));
+    }
 }
 
 fn stock(case: Case) {

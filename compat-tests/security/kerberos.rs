@@ -4,7 +4,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use super::session::Session;
-use crate::harness::{Cluster, RunExt, checkout, hadoop_home, wait_until};
+use crate::harness::{Cluster, RunExt, checkout, hadoop_home, jar, wait_until};
 
 /// Copies its input once tasks have started on two hosts, so that every reducer must fetch.
 const MEET: &str = "#!/bin/sh\nmkdir -p \"$1\"\ntouch \"$1/$NM_HOST\"\n\
@@ -53,6 +53,27 @@ fn a_cluster_that_offers_less_than_privacy() {
         let run = user.stampede(format!("fs -D {}=privacy {command}", offers[1]));
         assert_eq!(run.fails(1, refusal).text(), "");
     }
+}
+
+#[test]
+#[ignore = "long suite"]
+fn a_java_job_runs_on_tokens() {
+    let cluster = Cluster::private(28000, &["--profile", "kerberos"]);
+    let user = with_input(&cluster).file("ledger", "");
+    let run = |program: &str, args: &str| {
+        let jar = jar(&format!("compat-tests/java/jobs/{program}.java"));
+        let line = format!("jar {} {program} -D stampede.fallback=false {args}", jar.display());
+        let mut command = user.command(env!("CARGO_BIN_EXE_stampede"), line);
+        command.env("HADOOP_HOME", hadoop_home()).run().ok()
+    };
+    for (options, output) in [("", "words"), ("-D mapreduce.framework.name=local", "local")] {
+        let counted = run("OldWords", &format!("{options} in {output}"));
+        assert!(counted.stderr.contains("runs at level native-sort"), "{counted}");
+        let words = user.stampede(format!("fs -cat {output}/part-00000")).ok().text();
+        assert_eq!(words.lines().count(), 2000);
+    }
+    run("Ledger", "-D ledger.file={dir}/ledger in copied");
+    user.stampede("fs -test -e copied/_SUCCESS").ok();
 }
 
 /// The user, with `in/a` and `in/b` in a home that is otherwise empty.

@@ -20,7 +20,7 @@ use crate::task::Registry;
 const LEVEL: &str = "stampede.java.level";
 
 /// The versions of Hadoop whose task classes the bridge can drive.
-const VERSIONS: [&str; 1] = ["3.5."];
+const VERSIONS: [&str; 3] = ["3.3.", "3.4.", "3.5."];
 
 /// Settings that the driver has acted on by now.
 const SPENT: [&str; 4] = [
@@ -159,8 +159,8 @@ fn check_driver(description: &Description) -> Result<(), Error> {
         refuse(format!("{bridge} is not the jar that `stampede classpath` now prints"))
     } else if !VERSIONS.iter().any(|known| version.starts_with(known)) {
         refuse(format!("stampede does not run the Java classes of Hadoop {version}"))
-    } else if description.required("secure")? {
-        refuse("stampede does not run a Java driver's jobs under Kerberos".to_owned())
+    } else if description.required("ownLogin")? {
+        refuse("the driver has logged in to Kerberos by itself, and not with kinit".to_owned())
     } else if let Some(obstacle) = description.fact("obstacle") {
         refuse(format!("the driver cannot describe the job: {obstacle}"))
     } else {

@@ -36,7 +36,10 @@ final class Description {
     put("staging", staging.getFileSystem(conf).makeQualified(staging));
     put("runtime", runtime);
     put("requestedMaps", requestedMaps);
-    put("secure", UserGroupInformation.isSecurityEnabled());
+    UserGroupInformation user = UserGroupInformation.getCurrentUser();
+    // The engine is another process, which finds a ticket cache and tokens but no other login.
+    boolean isOwn = user.isFromKeytab() || !user.equals(UserGroupInformation.getLoginUser());
+    put("ownLogin", UserGroupInformation.isSecurityEnabled() && isOwn);
     try {
       put("mapMemory", conf.getMemoryRequired(TaskType.MAP));
       put("reduceMemory", conf.getMemoryRequired(TaskType.REDUCE));
