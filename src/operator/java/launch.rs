@@ -86,12 +86,22 @@ fn script(java: &JavaPlan, options: &JvmOptions, mode: Mode) -> String {
         shared += &format!("\"${{CLASSPATH:+:$CLASSPATH}}:$PWD/{BRIDGE_NAME}\"");
     }
     let heap = options.heap_mb.filter(|_| !mode.whole_heap);
-    let heap = heap.map(|mib| format!("-Xmx{mib}m")).unwrap_or_default();
+    let heap = heap.map(|mib| format!("-Xmx{mib}m {}", collector(mib, &options.text)));
+    let heap = heap.unwrap_or_default();
     format!(
         "export CLASSPATH={shared} STAMPEDE_OWN_CLASSPATH={own}\n\
          exec {} {} {heap} stampede.bridge.Host",
         java.java, options.text
     )
+}
+
+/// A task is one thread on a busy node, so in a small heap the serial collector costs least. A JVM
+/// refuses to start with two, so it is left out if an option or a variable speaks of one.
+fn collector(heap_mb: u32, options: &str) -> &'static str {
+    if heap_mb > 2048 || options.contains("GC") {
+        return "";
+    }
+    "$([[ $JAVA_TOOL_OPTIONS$_JAVA_OPTIONS$JDK_JAVA_OPTIONS == *GC* ]] || echo -XX:+UseSerialGC)"
 }
 
 fn parameters(plan: &Plan, java: &JavaPlan, job: JobId) -> Vec<(String, String)> {
