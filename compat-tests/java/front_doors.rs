@@ -71,7 +71,7 @@ fn an_edited_example_has_no_twin() {
     bytes[at] = b'B';
     fs::write(case.path(class), bytes).unwrap();
     case.command("jar", ["uf", "mine.jar", class]).run().ok();
-    let text = case.stampede("explain jar mine.jar wordcount in out").ok().text();
+    let text = case.stampede("explain jar mine.jar wordcount in {out}").ok().text();
     assert!(text.contains("no: this build of org.apache.hadoop.examples.WordCount"), "{text}");
     assert!(text.contains("Level        native-sort") && !case.exists("out"), "{text}");
 }
@@ -108,10 +108,12 @@ fn streaming_through_job_client_is_native() {
 
 #[test]
 fn a_jar_is_compared_and_its_output_left_alone() {
-    let case = local().input("in", visits(1, 50)).input("out/precious", "").input("more", "");
-    let text = case.stampede(format!("compare {}", job("Visits", "in out"))).ok().text();
+    let case = local().input("in", visits(1, 50)).input("out/precious", "");
+    let text = case.stampede(format!("compare {}", job("Visits", "in {out}"))).ok().text();
     assert!(text.contains("agree: 50 records") && text.contains("Counters  agree: 5"), "{text}");
     assert_eq!(case.path("out").read_dir().unwrap().count(), 1);
-    let unclear = case.stampede(format!("explain {}", job("Visits", "in out more")));
-    assert!(unclear.code == 1 && unclear.text().contains("{out}"), "{unclear}");
+    for verb in ["explain", "compare"] {
+        let unmarked = case.stampede(format!("{verb} {}", job("Visits", "in out")));
+        assert!(unmarked.code != 0 && unmarked.to_string().contains("write {out}"), "{unmarked}");
+    }
 }

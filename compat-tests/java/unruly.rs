@@ -50,6 +50,21 @@ fn a_local_job_that_may_share_a_static_field_with_its_driver_runs_inside_it() {
 }
 
 #[test]
+fn so_does_one_whose_static_field_is_far_from_its_mapper() {
+    let ours = local().input("in", "line\n").compare(job("Distant", "in out")).stampede;
+    assert!(ours.run.stderr.contains("the static field Options.SUFFIX"), "{}", ours.run);
+    assert_eq!(ours.text(), "0\tline-told\n");
+}
+
+#[test]
+fn a_local_attempt_that_leaves_a_file_runs_once() {
+    let case = with_deeds(local(), &["litter", "print", "print"]);
+    case.stampede(unruly("-D mapreduce.local.map.tasks.maximum=2")).ok();
+    assert_eq!(lines(&case, "processes").len(), 3);
+    assert_eq!(lines(&case, "litter.log"), ["dropped"]);
+}
+
+#[test]
 fn an_exception_reaches_the_client_with_its_stack() {
     let case = with_deeds(local(), &["throw"]);
     case.stampede(unruly(""))

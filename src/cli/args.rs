@@ -165,15 +165,14 @@ Example:
 
 const EXPLAIN: &str = "\
 Exits with 0 if the job runs on stampede, and with 1 if it does not or cannot start.
-A jar's driver is run up to its first job, with a scratch directory in place of the argument {out},
-or else of the last one that is not a number.
+A jar's driver is run up to its first job. Write {out} for its output: a scratch directory goes there.
 
 Example:
   stampede explain streaming -input in -output out -mapper cat -reducer 'uniq -c'";
 
 const COMPARE: &str = "\
 The job's code runs twice. Both runs write to scratch directories, never to the job's output.
-A jar's output is its last argument, or the one that you write as {out}.
+Among a jar's arguments, write {out} for its output.
 Exits with 0 if they agree, 1 if they differ, and 2 if they could not be compared.
 
 Example:

@@ -1,10 +1,10 @@
 //! Runs a Java driver under the stock `hadoop`, with our bridge in place to take its jobs.
 
 use std::env;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -70,17 +70,17 @@ pub fn is_jar(path: &Path) -> bool {
     File::open(path).is_ok_and(|file| zip::ZipArchive::new(io::BufReader::new(file)).is_ok())
 }
 
-/// Runs the driver up to its first job, with a scratch directory as its output if it has one.
+/// Runs the driver up to its first job, with a scratch directory as its output.
 pub fn plan(site: &Site, command: &JobCommand) -> Result<Verdict> {
     let hadoop = Hadoop::find()?;
-    let private = tempfile::tempdir()?;
+    // The verdict holds the job's settings, with any secrets among them.
+    let private = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
     let file_systems = FileSystems::new(&site.conf, &conf::user_name());
     let scratch = match file_systems.default_root()?.is_local() {
         true => crate::fs::Path::local(private.path().join("out")),
         false => file_systems.qualify(&format!("stampede-explain-{:016x}", fastrand::u64(..)))?,
     };
-    let redirected = command.with_output(&scratch.to_string());
-    let mut driver = hadoop.command_for(site, redirected.as_ref().unwrap_or(command))?;
+    let mut driver = hadoop.command_for(site, &command.with_output(&scratch.to_string())?)?;
     attach(&mut driver)?;
     let file = private.path().join("verdict");
     let run = driver.env(EXPLAIN_TO, &file).stdin(Stdio::null()).output()?;

@@ -11,7 +11,6 @@ use super::stock::{self, Hadoop};
 use super::{Site, bridge, streaming};
 use crate::api::examples;
 use crate::conf::{self, Conf, GenericOptions};
-use crate::fs::FileSystems;
 use crate::job::Job;
 use crate::planner::java::{Level, Verdict};
 use crate::{fs, planner};
@@ -75,43 +74,22 @@ impl JobCommand {
 
     /// The same job, writing to `output` instead.
     pub fn with_output(&self, output: &str) -> Result<JobCommand> {
-        let marked = self.args.iter().position(|word| word == OUT);
         let is_native = self.args.first().is_some_and(|name| examples::NAMES.contains(&&**name));
         let position = match self.program {
-            _ if marked.is_some() => marked,
             Program::Streaming => streaming::output_position(&self.args)?,
+            _ if self.args.iter().any(|word| word.contains(OUT)) => {
+                let args = self.args.iter().map(|word| word.replace(OUT, output)).collect();
+                return Ok(JobCommand { args, ..self.clone() });
+            }
             Program::Examples if is_native => self.example_output_position()?,
-            Program::Examples | Program::OtherJar => self.guess_output_position(),
+            // Many drivers start by deleting their output, so a wrong guess could destroy it.
+            Program::Examples | Program::OtherJar => {
+                bail!("write {OUT} in place of the jar's output, where a scratch directory will go")
+            }
         };
         let mut command = self.clone();
-        command.args[position.context("the job names no output directory; write it as {out}")?] =
-            output.to_owned();
+        command.args[position.context("the job names no output directory")?] = output.to_owned();
         Ok(command)
-    }
-
-    fn guess_output_position(&self) -> Option<usize> {
-        self.args.iter().rposition(|word| word.parse::<f64>().is_err()).filter(|&at| at > 0)
-    }
-
-    /// Many drivers start by deleting their output. So before one runs with a guess of which
-    /// argument that is, only one other may name something that exists: its input.
-    pub fn check_output_is_clear(&self, site: &Site) -> Result<()> {
-        if self.program == Program::Streaming || self.args.iter().any(|word| word == OUT) {
-            return Ok(());
-        }
-        let file_systems = FileSystems::new(&self.generic_conf(site), &conf::user_name());
-        let exists = |word: &&String| {
-            let path = file_systems.qualify(word);
-            path.and_then(|path| file_systems.get(&path)?.exists(&path)).unwrap_or(false)
-        };
-        let mut others = self.args.clone();
-        if let Some(at) = self.guess_output_position() {
-            others.remove(at);
-        }
-        if others.iter().filter(exists).count() > 1 {
-            bail!("it is not clear which argument is the job's output; write that one as {OUT}");
-        }
-        Ok(())
     }
 
     fn example_output_position(&self) -> Result<Option<usize>> {
@@ -137,7 +115,6 @@ impl JobCommand {
             Ok(job) => Ok(Verdict { level: Level::Native, reason: String::new(), job: Some(job) }),
             Err(planner::Error::Unsupported(reason)) => {
                 if Hadoop::find().is_ok() && stock::can_bridge(self, &self.generic_conf(site)) {
-                    self.check_output_is_clear(site)?;
                     return bridge::plan(site, self);
                 }
                 Ok(Verdict { level: Level::Stock, reason, job: None })

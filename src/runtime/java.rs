@@ -62,5 +62,5 @@ pub(super) fn local_work_dirs(
     let dirs = WorkDirs::mirroring(scratch, &links, caller, unwatched.as_deref(), slots)?;
     // Hadoop's local file system resolves a relative path there, whatever the JVM's directory.
     dirs.lend_side_files();
-    Ok(dirs)
+    Ok(dirs.keeping_attempts())
 }

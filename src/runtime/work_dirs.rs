@@ -4,12 +4,14 @@
 //! caller's directory, so for a local job it also holds links to the caller's entries and stands in
 //! a mirror of the caller's ancestors. That serves scripts that read there, or that remove their
 //! temporary files. Once one is seen to do more, its attempt is discarded, and from then on
-//! attempts take turns in the caller's real directory.
+//! attempts take turns in the caller's real directory. A Java attempt may have committed or written
+//! to a database by then, so it is kept instead, and the files that it has left are moved.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
@@ -59,6 +61,7 @@ pub(super) struct Caller {
     /// Where the job itself writes.
     unwatched: Vec<PathBuf>,
     watched: OnceLock<Watched>,
+    keeps_attempts: bool,
     turns: Mutex<Turns>,
     turn_ended: Condvar,
 }
@@ -118,6 +121,7 @@ impl WorkDirs {
             mirrors,
             unwatched: [scratch].into_iter().chain(output).map(Path::to_owned).collect(),
             watched: OnceLock::new(),
+            keeps_attempts: false,
             turns: Mutex::new(Turns { one_by_one, ..Turns::default() }),
             turn_ended: Condvar::new(),
         };
@@ -146,6 +150,11 @@ impl WorkDirs {
                     let watched = caller.watched.get_or_init(watched);
                     let result = attempt(&slot.work, &slot.tmp);
                     match slots.first_change(slot).or_else(|| watched.first_change()) {
+                        Some(changed) if caller.keeps_attempts => {
+                            caller.take_turns(&changed, "later tasks run one at a time");
+                            let moved = move_files(&slot.work, &caller.dir, &slots.links);
+                            result.and_then(|product| moved.map(|()| product))
+                        }
                         Some(changed) if !reporter.is_killed() => Err(caller.give_up(&changed)),
                         _ => result,
                     }
@@ -157,6 +166,14 @@ impl WorkDirs {
         }
     }
 
+    /// Never discards an attempt for what it does to its directory.
+    pub fn keeping_attempts(mut self) -> WorkDirs {
+        if let WorkDirs::Mirroring(_, caller) = &mut self {
+            caller.keeps_attempts = true;
+        }
+        self
+    }
+
     /// Also links the side files in the caller's directory, where it can.
     pub fn lend_side_files(&self) {
         if let WorkDirs::Mirroring(_, caller) = self {
@@ -166,9 +183,15 @@ impl WorkDirs {
         }
     }
 
-    /// Takes our links out of the caller's directory.
+    /// Takes our links out of the caller's directory, and kept attempts' files out of the mirrors.
     pub fn close(&self) {
         if let WorkDirs::Mirroring(_, caller) = self {
+            let mirrors = caller.mirrors.iter().rev().filter(|_| caller.keeps_attempts);
+            for (mirror, real) in mirrors.zip(caller.dir.ancestors().skip(1)) {
+                if let Err(failure) = move_files(mirror, real, &Links::new()) {
+                    tracing::warn!("{failure}");
+                }
+            }
             for (name, target) in std::mem::take(&mut lock(&caller.turns).lent) {
                 let link = caller.dir.join(name);
                 if fs::read_link(&link).is_ok_and(|now| now == target) {
@@ -249,18 +272,43 @@ impl Caller {
 
     /// Ends the mirroring, and returns the end of the attempt that saw `changed` change.
     fn give_up(&self, changed: &Path) -> Failure {
+        let outcome = "the running tasks start again, and all run one at a time";
+        Failure::new(FailureKind::Killed, self.take_turns(changed, outcome))
+    }
+
+    /// Ends the mirroring, and returns why.
+    fn take_turns(&self, changed: &Path, outcome: &str) -> String {
         let is_mirror = self.mirrors.iter().any(|mirror| mirror == changed);
         let name = if is_mirror { "..".as_ref() } else { changed };
         let cause =
             format!("{} has changed", name.strip_prefix(&self.dir).unwrap_or(name).display());
         if !std::mem::replace(&mut lock(&self.turns).one_by_one, true) {
             tracing::warn!(
-                "{cause}, so the running tasks start again, and all run one at a time as in \
-                 Hadoop. Scripts that keep their files in $TMPDIR can run at once"
+                "{cause}, so {outcome} as in Hadoop. Scripts that keep their files in $TMPDIR can \
+                 run at once"
             );
         }
-        Failure::new(FailureKind::Killed, cause)
+        cause
     }
+}
+
+/// Moves what a task has made in `from`. A file that has appeared in `to` meanwhile is another
+/// task's, and is kept under a numbered name.
+fn move_files(from: &Path, to: &Path, links: &Links) -> Result<(), Failure> {
+    for (name, path) in links_to(from, usize::MAX).unwrap_or_default() {
+        if path.is_symlink() || name.as_encoded_bytes().starts_with(b".stampede-") {
+            continue;
+        }
+        let backup = if links.contains_key(&name) { "--backup=none" } else { "--backup=numbered" };
+        // The scratch directory is often on another file system.
+        let moved =
+            Command::new("mv").args(["-fT", backup]).arg(&path).arg(to.join(&name)).output();
+        let moved = moved.map_err(at(&path))?;
+        if !moved.status.success() {
+            return Err(Failure::node(String::from_utf8_lossy(&moved.stderr).trim_end()));
+        }
+    }
+    Ok(())
 }
 
 fn links_to(dir: &Path, limit: usize) -> io::Result<Links> {

@@ -44,6 +44,7 @@ public class Unruly extends Configured implements Tool {
       switch (deed) {
         case "property" -> System.setProperty("unruly", "set");
         case "print" -> System.out.println("printed by a task");
+        case "litter" -> Files.writeString(Paths.get("litter.log"), "dropped");
         case "close" -> FileSystem.closeAll();
         case "thread" -> new Thread(Deeds::sleep, "ghost").start();
         case "exit" -> System.exit(0);

@@ -88,7 +88,7 @@ fn judge(runs: &[Run; 2], dirs: &[Path; 2], plan: &Plan, file_systems: &FileSyst
         return Ok(if alike { 2 } else { 1 });
     }
     if !file_systems.get(&dirs[1])?.exists(&dirs[1])? {
-        say("The job wrote nothing there. Write its output directory as {out}.")?;
+        say("The job wrote nothing there. Does {out} stand for its output?")?;
         return Ok(2);
     }
     let ratio = theirs.elapsed.as_secs_f64() / ours.elapsed.as_secs_f64();

@@ -94,7 +94,7 @@ impl Committer for JavaCommitter {
         Ok(())
     }
 
-    /// Setting up has aborted the work of the earlier ApplicationMaster.
+    /// Recovery needs the attempt's id, and running the task again needs nothing.
     fn recover_task(&self, _: TaskId) -> Result<bool, Failure> {
         Ok(false)
     }

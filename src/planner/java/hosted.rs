@@ -25,9 +25,7 @@ pub fn plan(
     mut conf: Conf,
     file_systems: &FileSystems,
 ) -> Result<(Plan, Option<String>), Error> {
-    if let Some(field) = description.fact("staticField")
-        && conf.get_bool(CHECK_STATICS, true)
-    {
+    if let Some(field) = description.fact("staticField") {
         return Err(Error::Unsupported(format!(
             "local tasks may share the static field {field} with the driver; if they need not, \
              set {CHECK_STATICS}=false"

@@ -1,14 +1,14 @@
 package stampede.bridge;
 
+import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
-import java.lang.reflect.Field;
-import java.lang.reflect.Modifier;
 import java.net.URL;
+import java.nio.file.Files;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
+import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
@@ -41,6 +41,10 @@ final class Classes {
           "mapreduce.job.output.key.comparator.class",
           "mapreduce.job.output.group.comparator.class");
 
+  /** The SHA-256 of Apache's examples jar of 3.4.2. */
+  private static final String STOCK_EXAMPLES =
+      "54d4dd9ef7f5c7ee02aa432a5432be79d6cc918711ae32ef8f3b41e4424a5e55";
+
   private Classes() {}
 
   /**
@@ -58,26 +62,51 @@ final class Classes {
     }
   }
 
+  /** Whether the class is as Apache released it, as far as its jar can show. */
+  static boolean isHadoops(Class<?> type) throws IOException {
+    if (!type.getName().startsWith(HADOOP + "examples.")) {
+      return type.getName().startsWith(HADOOP) && isInLibrary(type);
+    }
+    for (File jar : jarsWith(type)) {
+      if (jar.isFile() && sha256(Files.readAllBytes(jar.toPath())).equals(STOCK_EXAMPLES)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
   private static boolean isInLibrary(Class<?> type) throws IOException {
-    List<URL> copies = Collections.list(type.getClassLoader().getResources(fileOf(type)));
-    return copies.stream().anyMatch(url -> url.getPath().matches(".*/hadoop-[^/]*\\.jar!.*"));
+    return jarsWith(type).stream().anyMatch(jar -> jar.getName().startsWith("hadoop-"));
+  }
+
+  /** All of them, since a driver's own classes are loaded from where its jar was unpacked. */
+  private static List<File> jarsWith(Class<?> type) throws IOException {
+    List<File> jars = new ArrayList<>();
+    for (URL copy : Collections.list(type.getClassLoader().getResources(fileOf(type)))) {
+      if (copy.getProtocol().equals("jar")) {
+        jars.add(new File(copy.getPath().replaceAll("^file:|!/.*", "")));
+      }
+    }
+    return jars;
   }
 
   private static Class<?> outermost(Class<?> type) {
     return type.getEnclosingClass() == null ? type : outermost(type.getEnclosingClass());
   }
 
-  private static String fileOf(Class<?> type) {
+  static String fileOf(Class<?> type) {
     return type.getName().replace('.', '/') + ".class";
   }
 
   private static String digest(Class<?> type) throws IOException {
     DataOutputBuffer files = new DataOutputBuffer();
     appendFiles(type, files);
+    return sha256(Arrays.copyOf(files.getData(), files.getLength()));
+  }
+
+  private static String sha256(byte[] bytes) throws IOException {
     try {
-      MessageDigest digest = MessageDigest.getInstance("SHA-256");
-      digest.update(files.getData(), 0, files.getLength());
-      return StringUtils.byteToHexString(digest.digest());
+      return StringUtils.byteToHexString(MessageDigest.getInstance("SHA-256").digest(bytes));
     } catch (NoSuchAlgorithmException error) {
       throw new IOException(error);
     }
@@ -93,43 +122,5 @@ final class Classes {
     for (Class<?> member : members) {
       appendFiles(member, files);
     }
-  }
-
-  /**
-   * Hadoop runs local tasks inside the driver, so the two can talk through a static field. Returns
-   * one that could serve for that, in the job's classes or those around and above them, or null.
-   */
-  static String firstStaticField(JobConf conf) {
-    for (String key : ROLES) {
-      String name = conf.getTrimmed(key);
-      String field = name == null ? null : firstStaticField(conf.getClassByNameOrNull(name));
-      if (field != null) {
-        return field;
-      }
-    }
-    return null;
-  }
-
-  private static String firstStaticField(Class<?> type) {
-    if (type == null || type.getClassLoader() == null || type.getName().startsWith(HADOOP)) {
-      return null;
-    }
-    for (Field field : type.getDeclaredFields()) {
-      if (Modifier.isStatic(field.getModifiers()) && !field.isSynthetic() && canChange(field)) {
-        return type.getName() + "." + field.getName();
-      }
-    }
-    String above = firstStaticField(type.getSuperclass());
-    return above != null ? above : firstStaticField(type.getEnclosingClass());
-  }
-
-  private static boolean canChange(Field field) {
-    Class<?> type = field.getType();
-    if (!Modifier.isFinal(field.getModifiers())) {
-      return !type.getSimpleName().matches("Log|Logger");
-    }
-    return Collection.class.isAssignableFrom(type)
-        || Map.class.isAssignableFrom(type)
-        || type.getName().startsWith("java.util.concurrent.");
   }
 }

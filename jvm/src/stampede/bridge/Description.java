@@ -49,7 +49,8 @@ final class Description {
       }
       Classes.describeHadoops(conf, facts);
       if (runtime.equals(Provider.LOCAL)) {
-        put("staticField", Classes.firstStaticField(conf));
+        boolean checks = conf.getBoolean("stampede.java.check-statics", true);
+        put("staticField", checks ? Statics.firstShared(conf) : null);
         Launch.describeLocal(conf, facts);
       } else {
         Launch.describeOnYarn(conf, facts);

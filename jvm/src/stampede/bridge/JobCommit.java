@@ -70,11 +70,7 @@ final class JobCommit {
     }
     switch (order.tag) {
       case Tag.SET_UP_JOB:
-        int life = conf.getInt(MRJobConfig.APPLICATION_ATTEMPT_ID, 0);
-        if (life > 1) {
-          JobConf earlier = inLife(life - 1);
-          create(earlier, job).abortJob(context(earlier), JobStatus.State.FAILED);
-        }
+        clearEarlierLife();
         committer.setupJob(context(conf));
         break;
       case Tag.COMMIT_JOB:
@@ -95,6 +91,19 @@ final class JobCommit {
       default:
         TaskAttemptID attempt = TaskAttemptID.forName(order.getString());
         committer.abortTask(new TaskAttemptContextImpl(conf, attempt));
+    }
+  }
+
+  /** A committer that supports recovery may need what it has, such as DistCp's list of files. */
+  private void clearEarlierLife() {
+    int life = conf.getInt(MRJobConfig.APPLICATION_ATTEMPT_ID, 0);
+    try {
+      if (life > 1 && !committer.isRecoverySupported(context(conf))) {
+        JobConf earlier = inLife(life - 1);
+        create(earlier, job).abortJob(context(earlier), JobStatus.State.FAILED);
+      }
+    } catch (Exception error) {
+      LoggerFactory.getLogger(JobCommit.class).warn("Earlier output cannot be removed", error);
     }
   }
 
