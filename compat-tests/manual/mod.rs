@@ -1,12 +1,12 @@
 //! The commands that the manual and `--help` show are run, and the manual's links are followed.
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use crate::harness::{Case, RunExt, checkout, hadoop_home, jar, streaming_jar};
+use crate::harness::{Case, RunExt, checkout, hadoop_home, jar, maven_jar, streaming_jar};
 
 const STAMPEDE: &str = env!("CARGO_BIN_EXE_stampede");
 
@@ -50,12 +50,27 @@ fn samples() -> Case<'static> {
     case
 }
 
+/// A `HADOOP_HOME` in `dir` whose one command is `distcp`, which the tests' Hadoop lacks.
+fn with_distcp(dir: &Path) -> PathBuf {
+    let (home, jar) = (dir.join("home"), maven_jar("org.apache.hadoop:hadoop-distcp:3.4.2"));
+    let (ours, real) = (home.join("bin/hadoop"), hadoop_home().join("bin/hadoop"));
+    fs::create_dir_all(home.join("bin")).unwrap();
+    let script =
+        format!("#!/bin/sh\nshift\nexec {} jar {} \"$@\"\n", real.display(), jar.display());
+    fs::write(&ours, script).unwrap();
+    fs::set_permissions(ours, fs::Permissions::from_mode(0o755)).unwrap();
+    home
+}
+
 fn shell(case: &Case, dir: &Path, command: &str) {
     let bins = [Path::new(STAMPEDE).parent().unwrap(), &hadoop_home().join("bin")]
         .map(|it| it.display().to_string());
     let app = format!("{} Visits", jar("compat-tests/java/jobs/Visits.java").display());
     let command = command.replace("app.jar com.example.Main", &app);
-    let script = format!("PATH={}:$PATH; {command}", bins.join(":"));
+    let mut script = format!("PATH={}:$PATH; {command}", bins.join(":"));
+    if command.starts_with("stampede distcp") {
+        script = format!("export HADOOP_HOME={}; {script}", with_distcp(dir).display());
+    }
     case.command("bash", ["-ec", &script]).current_dir(dir).env("XDG_CACHE_HOME", dir).run().ok();
 }
 
