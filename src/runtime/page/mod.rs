@@ -29,8 +29,15 @@ const REPORT: &str = "stampede.report";
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = include_str!("live.js");
 
+/// Keys are the job's data, and by default YARN lets every user open its page.
+#[derive(Clone, Copy, PartialEq)]
+enum Reader {
+    Owner,
+    Anyone,
+}
+
 /// The page of a job that has not ended keeps itself up to date.
-fn render(story: &Story) -> String {
+fn render(story: &Story, reader: Reader) -> String {
     // Behind the proxy we share an origin with the ResourceManager, so no other script may run.
     let policy = format!(
         "default-src 'none'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'; \
@@ -60,7 +67,7 @@ fn render(story: &Story) -> String {
                     }
                     (sections::failures(story))
                     (timeline::render(story))
-                    (skew::render(story))
+                    (skew::render(story, reader))
                     (sections::longest(story))
                     (sections::counters(story))
                     footer { "stampede " (env!("CARGO_PKG_VERSION")) }
@@ -78,7 +85,7 @@ fn render(story: &Story) -> String {
 pub(super) fn conclude(chronicle: &Chronicle, report: &mut Report) {
     chronicle.finish(&report.outcome, &report.counters);
     let story = chronicle.story();
-    report.page = story.conf.get_trimmed(REPORT).map(|_| render(&story));
+    report.page = story.conf.get_trimmed(REPORT).map(|_| render(&story, Reader::Owner));
 }
 
 fn state(story: &Story) -> &'static str {

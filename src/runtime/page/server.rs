@@ -118,7 +118,9 @@ impl PageServer {
         }
         match (&request.method, request.uri.path()) {
             (&Method::GET | &Method::HEAD, "/") => {
-                let page = self.page.get(PAGE_LIFE, || super::render(&self.chronicle.story()));
+                let page = self.page.get(PAGE_LIFE, || {
+                    super::render(&self.chronicle.story(), super::Reader::Anyone)
+                });
                 respond(StatusCode::OK, "text/html; charset=utf-8", page)
             }
             (_, "/") => plain(StatusCode::METHOD_NOT_ALLOWED, "The page can only be read."),

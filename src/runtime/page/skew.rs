@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use maud::{Markup, html};
 
+use super::Reader;
 use super::text::{clip, number, percent};
 use crate::runtime::chronicle::{Entry, Story};
 
@@ -13,7 +14,7 @@ const BUSIEST: usize = 3;
 /// A column this many times the median stands out.
 const OUTLIER: u64 = 3;
 
-pub fn render(story: &Story) -> Markup {
+pub fn render(story: &Story, reader: Reader) -> Markup {
     let mut done: Vec<&Entry> =
         story.ended.iter().filter(|entry| !entry.is_map() && entry.succeeded()).collect();
     let reducers = story.progress.reduces.total as usize;
@@ -58,7 +59,10 @@ pub fn render(story: &Story) -> Markup {
                             td class="n" { (format!("{:.1}%", percent(entry.records as f64, total as f64))) }
                             td class="wide" {
                                 @for hot in &entry.hot_keys {
-                                    span class="key" { code { (clip(&hot.key, 40)) } " " (number(hot.records)) } " "
+                                    span class="key" {
+                                        @if reader == Reader::Owner { code { (clip(&hot.key, 40)) } " " }
+                                        (number(hot.records))
+                                    } " "
                                 }
                             }
                         }

@@ -76,7 +76,7 @@ fn chronicle(maps: u32, reduces: u32, nodes: u32, text: &str) -> Chronicle {
 #[test]
 fn the_page_stays_small_whatever_the_shape_of_the_job() {
     for (maps, reduces, nodes) in [(100_000, 2000, 5000), (100_000, 2000, 3), (900, 100, 24)] {
-        let page = render(&chronicle(maps, reduces, nodes, "a name").story());
+        let page = render(&chronicle(maps, reduces, nodes, "a name").story(), Reader::Owner);
         assert!(page.len() < 400_000, "{} bytes for {maps} maps on {nodes} nodes", page.len());
         assert!(page.contains(&format!("of {} done", text::number(maps))));
         assert!(page.contains(r#"<rect class="failed""#), "no failure is drawn on {nodes} nodes");
@@ -93,19 +93,19 @@ fn a_straggler_among_many_short_attempts_keeps_its_own_bar() {
     last.stay.finished = Some(end);
     let title = format!("<title>{}: ", text::attempt(last.attempt));
     story.end.as_mut().unwrap().0 = end;
-    assert!(render(&story).contains(&title));
+    assert!(render(&story, Reader::Owner).contains(&title));
 }
 
 #[test]
 fn what_a_job_says_stays_text() {
-    let page = render(&chronicle(4, 2, 1, "\"></title><img src=x>").story());
+    let page = render(&chronicle(4, 2, 1, "\"></title><img src=x>").story(), Reader::Owner);
     assert!(!page.contains("<img"), "{page}");
     assert!(page.matches("&quot;&gt;&lt;/title&gt;&lt;img src=x&gt;").count() >= 10);
 }
 
 #[test]
 fn a_job_that_has_done_nothing_has_a_page() {
-    let page = render(&Chronicle::new(ID, &job(0, 0, "")).story());
+    let page = render(&Chronicle::new(ID, &job(0, 0, "")).story(), Reader::Owner);
     assert!(page.contains("Running") && !page.contains("NaN"), "{page}");
 }
 
@@ -115,4 +115,12 @@ fn numbers_and_times_read_well() {
     assert_eq!(numbers, ["0", "999", "-1,000", "-100", "1,234,567"]);
     let spans = [0, 1000, 59_999, 61_000, 7_500_000].map(text::span);
     assert_eq!(spans, ["0 ms", "1 s", "59.9 s", "1 min 01 s", "2 h 05 min"]);
+}
+
+#[test]
+fn only_the_owner_is_shown_keys() {
+    let story = chronicle(4, 2, 1, "jo@example.com");
+    let shows_key =
+        |reader| render(&story.story(), reader).contains("<code>jo@example.com</code> 9");
+    assert!(shows_key(Reader::Owner) && !shows_key(Reader::Anyone));
 }
