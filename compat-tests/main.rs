@@ -8,6 +8,7 @@ mod java;
 mod jobs;
 mod limits;
 mod manual;
+mod packaging;
 mod rust_jobs;
 mod security;
 mod seq;

@@ -16,7 +16,7 @@ const JOBS: [&str; 6] = ["streaming", "jar", "examples", "explain", "compare", "
 fn pages() -> Vec<PathBuf> {
     let docs = fs::read_dir(checkout("docs")).unwrap().map(|entry| entry.unwrap().path());
     let docs = docs.filter(|path| path.extension().is_some_and(|suffix| suffix == "md"));
-    docs.chain([checkout("README.md")]).collect()
+    docs.chain(["README.md", "docker/README.md"].map(checkout)).collect()
 }
 
 /// The lines that start with `stampede`, with their continuations.
