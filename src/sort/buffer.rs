@@ -17,6 +17,9 @@ use super::{Error, KeyOrder, MAX_PARTITIONS, Merger, RunWriter, block};
 
 const ENTRY_BYTES: usize = size_of::<Entry>();
 
+/// With more, the sort and the copy that follows miss the cache more than they save in merging.
+const MAX_ENTRIES: usize = 3 << 19;
+
 /// Runs of undecided entries up to this long are cheaper to compare than to give new prefixes.
 const SHORT_RUN: usize = 8;
 
@@ -57,7 +60,8 @@ impl SortBuffer {
         let normal = self.order.normalize(key, &mut self.scratch);
         let extra = if self.order.is_bytes() { 0 } else { MAX_HEADER + normal.len() };
         let needed = MAX_HEADER + key.len() + value.len() + extra + ENTRY_BYTES;
-        if needed > self.entries_start - self.records_end {
+        let is_crowded = self.region.len() - self.entries_start == MAX_ENTRIES * ENTRY_BYTES;
+        if needed > self.entries_start - self.records_end || is_crowded {
             return false;
         }
         let (bytes, position) = (&mut self.region[..], self.records_end);
