@@ -2,6 +2,7 @@ import java.io.DataInputStream;
 import java.io.EOFException;
 import java.io.File;
 import java.io.FileInputStream;
+import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.PrintStream;
@@ -30,7 +31,7 @@ import org.apache.hadoop.mapreduce.util.ConfigUtil;
  */
 public final class CommandServer {
   private static final File SCRATCH = new File(System.getProperty("java.io.tmpdir"));
-  /** A thread that outlives its command must not end a later one. */
+  /** A thread that outlives its command must not end a later one, or print in its name. */
   private static final ThreadLocal<Command> COMMAND = new InheritableThreadLocal<>();
 
   private record Command(BlockingQueue<Integer> exitCode, PrintStream out, PrintStream err) {
@@ -39,6 +40,29 @@ public final class CommandServer {
       exitCode.offer(status);
       out.close();
       err.close();
+    }
+  }
+
+  /** A command's output file, which ignores the threads of other commands. */
+  private static final class OwnFile extends FileOutputStream {
+    private final BlockingQueue<Integer> owner;
+
+    OwnFile(String name, BlockingQueue<Integer> owner) throws IOException {
+      super(new File(SCRATCH, name));
+      this.owner = owner;
+    }
+
+    @Override
+    public void write(int oneByte) throws IOException {
+      write(new byte[] {(byte) oneByte}, 0, 1);
+    }
+
+    @Override
+    public void write(byte[] bytes, int offset, int length) throws IOException {
+      Command caller = COMMAND.get();
+      if (caller != null && caller.exitCode() == owner) {
+        super.write(bytes, offset, length);
+      }
     }
   }
 
@@ -73,14 +97,15 @@ public final class CommandServer {
   private static int serve(List<String> request) throws IOException, InterruptedException {
     changeDirectory(request.get(0));
     URL[] classPath = {new File(request.get(1)).toURI().toURL()};
+    BlockingQueue<Integer> exitCode = new ArrayBlockingQueue<>(1);
     try (URLClassLoader loader = new URLClassLoader(classPath);
         InputStream in = new FileInputStream(new File(SCRATCH, "stdin"));
-        PrintStream out = new PrintStream(new File(SCRATCH, "stdout"));
-        PrintStream err = new PrintStream(new File(SCRATCH, "stderr"))) {
+        PrintStream out = new PrintStream(new OwnFile("stdout", exitCode));
+        PrintStream err = new PrintStream(new OwnFile("stderr", exitCode))) {
       System.setIn(in);
       System.setOut(out);
       System.setErr(err);
-      COMMAND.set(new Command(new ArrayBlockingQueue<>(1), out, err));
+      COMMAND.set(new Command(exitCode, out, err));
       Thread command = new Thread(() -> run(request.get(2), request.subList(3, request.size())));
       command.setContextClassLoader(loader);
       command.start();
@@ -89,7 +114,7 @@ public final class CommandServer {
         err.println("the command hung");
         Runtime.getRuntime().halt(1);
       }
-      return COMMAND.get().exitCode().remove();
+      return exitCode.remove();
     } finally {
       // A cached file system remembers its configuration and working directory.
       FileSystem.closeAll();

@@ -17,6 +17,14 @@ fn each_command_of_the_shared_jvm_has_its_own_directory_streams_and_exit_code() 
 }
 
 #[test]
+fn a_thread_that_outlives_its_command_prints_nowhere() {
+    let (case, linger) = (Case::local(), "compat-tests/harness/Linger.java");
+    case.java(linger, "leave").ok();
+    let later = case.java(linger, "wake").ok();
+    assert_eq!((later.text().as_str(), later.stderr.as_str()), ("woke it\n", ""));
+}
+
+#[test]
 fn differences_are_found() {
     let case = Case::local().file("in", "a\t1\nb\t2\n");
     let outcome = |options: &str| {
