@@ -24,6 +24,7 @@ mod local;
 mod parallel;
 mod path;
 mod registry;
+mod reserve;
 mod view;
 
 use std::io::{Read, Seek, Write};
@@ -37,6 +38,7 @@ pub use glob::{glob, unescape_glob};
 pub use parallel::in_parallel;
 pub use path::{Parts, Path};
 pub use registry::FileSystems;
+pub use reserve::Reserving;
 
 use crate::rpc::Credentials;
 

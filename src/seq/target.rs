@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use anyhow::{Result, ensure};
 
 use super::Session;
-use crate::fs::{CreateOptions, FileSystems, Path};
+use crate::fs::{CreateOptions, FileSystems, Path, Reserving};
 
 pub enum Target {
     Stdout,
@@ -41,7 +41,8 @@ impl Target {
     ) -> Result<()> {
         let Self::Path(path) = self else {
             // `Stdout` would search every part for its last line end.
-            return write(&mut File::from(io::stdout().as_fd().try_clone_to_owned()?));
+            let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+            return write(&mut Reserving::new(stdout));
         };
         stage(path, session, &mut |staged| {
             let mut file =

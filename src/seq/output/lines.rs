@@ -8,8 +8,9 @@ use crate::seq::annotation::{self, Annotation, Schema};
 use crate::seq::field;
 use crate::seq::options::{Format, Options, Spelling};
 
-/// How much text is compressed as one stream. Every codec reads streams end to end as one.
-const STREAM_BYTES: usize = 1 << 20;
+/// How much text is written at once, and compressed as one stream. Every codec reads streams end to
+/// end as one.
+const UNIT_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
 pub struct Lines {
@@ -168,7 +169,7 @@ fn name_of_non_finite(class: &WritableType, payload: &[u8]) -> Option<&'static s
 
 impl Output for Lines {
     fn unit_bytes(&self) -> usize {
-        if self.codec.is_some() { STREAM_BYTES } else { 128 << 10 }
+        UNIT_BYTES
     }
 
     fn encoder(&self) -> Result<Box<dyn Encoder>> {
@@ -239,7 +240,7 @@ impl Encoder for LineEncoder {
             }
             out.push(b'\n');
         }
-        if self.text.len() >= 2 * STREAM_BYTES { self.end_unit(part) } else { Ok(()) }
+        if self.text.len() >= 2 * UNIT_BYTES { self.end_unit(part) } else { Ok(()) }
     }
 
     fn end_unit(&mut self, part: &mut Part) -> Result<()> {
