@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::KeyOrder;
+use super::tuple::{append_field, append_string};
 use crate::format::vint;
 
 const MAX_FIELDS: usize = 16;
@@ -88,11 +89,8 @@ impl DeclaredKey {
             at += found.end;
         }
         for &(index, descends) in &self.compared {
-            let ((from, to), start) = (contents[index], out.len());
-            self.fields[index].append_normal_form(&key[from..to], out);
-            if descends {
-                out[start..].iter_mut().for_each(|byte| *byte = !*byte);
-            }
+            let (kind, (from, to)) = (self.fields[index], contents[index]);
+            append_field(descends, out, |out| kind.append_normal_form(&key[from..to], out));
         }
     }
 }
@@ -118,18 +116,9 @@ impl Kind {
             Kind::Unsigned(_) => out.extend_from_slice(content),
             Kind::Real(_) => KeyOrder::Real.append_normal_form(content, out),
             Kind::VariableInteger => KeyOrder::VariableInteger.append_normal_form(content, out),
-            Kind::Text | Kind::Bytes | Kind::Utf => {
-                // Java's modified UTF-8 orders as its strings do, but for a NUL of two bytes.
-                let nul: &[u8] = if self == Kind::Utf { &[0xc0, 0x80] } else { &[0] };
-                let mut rest = content;
-                while let Some(at) = memchr::memchr(nul[0], rest) {
-                    out.extend_from_slice(&rest[..at]);
-                    out.extend_from_slice(&[0, 1]);
-                    rest = rest.get(at + nul.len()..).unwrap_or_default();
-                }
-                out.extend_from_slice(rest);
-                out.extend_from_slice(&[0, 0]);
-            }
+            Kind::Text | Kind::Bytes => append_string(content, &[0], out),
+            // Java's modified UTF-8 orders as its strings do, but for a NUL of two bytes.
+            Kind::Utf => append_string(content, &[0xc0, 0x80], out),
         }
     }
 }
