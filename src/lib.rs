@@ -2,7 +2,8 @@
 //!
 //! This program takes Hadoop's generic options, and on a cluster ships itself to the nodes:
 //!
-//! ```no_run
+#![cfg_attr(feature = "engine", doc = "```no_run")]
+#![cfg_attr(not(feature = "engine"), doc = "```text")]
 #![doc = include_str!("../examples/wordcount.rs")]
 //! ```
 //!

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::process::Stdio;
 use std::time::Duration;
 
-use crate::harness::Case;
+use crate::harness::{Case, Order};
 
 const MIB: u64 = 1 << 20;
 
@@ -109,6 +109,32 @@ fn a_reducer_merges_five_thousand_segments() {
 #[ignore = "long: 5,000 maps on the cluster"]
 fn a_reducer_merges_five_thousand_segments_on_yarn() {
     merges_five_thousand_segments(Case::on_yarn());
+}
+
+/// A job on more files than get a task each. Its keys are the offsets in each file.
+fn tiny_files() -> (Case<'static>, String) {
+    let file = |case: Case<'static>, n| case.input(&format!("in/{n:04}"), format!("{n}\nlast {n}"));
+    let job = "-D mapreduce.task.io.sort.mb=1 -D mapreduce.job.output.key.class=\
+        org.apache.hadoop.io.LongWritable -input in -output out -numReduceTasks 2";
+    ((0..1100).fold(Case::local(), file), job.to_owned())
+}
+
+#[test]
+fn tiny_files_share_a_task_and_keep_their_order() {
+    let (case, job) = tiny_files();
+    let run =
+        |options| case.outcome("ours", || case.stampede(format!("streaming {options} {job}")));
+    let (packed, apart) = (run(""), run("-D mapreduce.map.failures.maxpercent=1"));
+    let maps = [&packed, &apart].map(|outcome| outcome.run.counter("Launched map tasks"));
+    assert_eq!(maps, [2, 1100]);
+    assert!(packed.files == apart.files && packed.text().lines().count() == 2200);
+}
+
+#[test]
+#[ignore = "long: 1,100 of Hadoop's maps"]
+fn tiny_files_that_share_a_task_give_hadoops_answer() {
+    let (case, job) = tiny_files();
+    case.order(Order::KeyFields(1)).compare(format!("streaming {job}"));
 }
 
 #[test]

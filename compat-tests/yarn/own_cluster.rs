@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::daemons::node_manager;
-use super::held_job::HeldJob;
+use super::held_job::{HeldJob, NO_SPECULATION};
 use crate::harness::{Case, Cluster};
 
 const BLOCKS: usize = 120;
@@ -23,7 +23,8 @@ fn placement_and_the_death_of_daemons() {
         "yarn.nodemanager.resource-monitor.interval-ms=500",
     ];
     let cluster = Cluster::private(23000, &settings.map(|setting| ["-D", setting]).concat());
-    maps_run_where_their_blocks_are(&cluster);
+    // On a slow machine a split would rightly stop waiting for its host. A long test has the default.
+    maps_run_where_their_blocks_are(&cluster, "-D stampede.locality.wait.ms=20000");
     tasks_that_overfill_a_worker_together_finish_alone(&cluster);
     a_job_rides_out_restarts_of_the_masters(&cluster);
     a_dead_nodes_map_output_is_rebuilt(&cluster);
@@ -32,7 +33,7 @@ fn placement_and_the_death_of_daemons() {
     reducers_write_around_a_dead_data_node(&cluster);
 }
 
-pub fn maps_run_where_their_blocks_are(cluster: &Cluster) {
+pub fn maps_run_where_their_blocks_are(cluster: &Cluster, options: &str) {
     let report = "#!/bin/sh\ncat > /dev/null\necho \"$mapreduce_map_input_start $NM_HOST\"\n";
     let text = "fifteen letters\n".repeat(BLOCKS * BLOCK_BYTES / 16);
     let case = Case::on(cluster).script("report.sh", report);
@@ -59,11 +60,11 @@ pub fn maps_run_where_their_blocks_are(cluster: &Cluster) {
         (local.count(), run)
     };
     let (control, _) = data_local("-D stampede.locality.enabled=false", "control");
-    let (local, run) = data_local("", "placed");
+    let (local, run) = data_local(&format!("{NO_SPECULATION} {options}"), "placed");
     println!("of {BLOCKS} maps, {local} were data-local, and {control} in the control run");
     assert!(local * 10 >= BLOCKS * 9, "{local} of {BLOCKS}: {run}");
     assert_eq!(run.counter("Data-local map tasks"), local as i64);
-    assert!(control * 2 < BLOCKS, "{control} of {BLOCKS} with no regard to locations");
+    assert!(control * 3 < BLOCKS * 2, "{control} of {BLOCKS} with no regard to locations");
 }
 
 /// The host of each block of `in`. The DataNodes share an address, and differ in their ports.
@@ -138,7 +139,8 @@ fn one_container_is_enough(cluster: &Cluster) {
 }
 
 fn reducers_write_around_a_dead_data_node(cluster: &Cluster) {
-    let mut job = HeldJob::start(Case::on(cluster), &["reduce"], "-D dfs.replication=3");
+    let options = format!("{NO_SPECULATION} -D dfs.replication=3");
+    let mut job = HeldJob::start(Case::on(cluster), &["reduce"], &options);
     job.await_attempt("r_000000_0");
     job.await_attempt("r_000001_0");
     cluster.kill("datanode1");

@@ -191,7 +191,7 @@ fn a_task_that_passes_the_limit_on_address_space_is_told_so() {
 #[test]
 #[ignore = "long: the production cluster"]
 fn maps_are_local_though_containers_come_only_with_heartbeats() {
-    maps_run_where_their_blocks_are(&Cluster::production());
+    maps_run_where_their_blocks_are(&Cluster::production(), "");
 }
 
 /// The NodeManager holds the ApplicationMaster to its 256 MB.
@@ -206,9 +206,13 @@ fn ten_thousand_maps_feed_two_hundred_reducers() {
     };
     in_parallel(&Vec::from_iter(0..10_000), write).unwrap();
     let started = std::time::Instant::now();
-    let options =
-        format!("{SMALL_MASTER} -D mapreduce.am.max-attempts=1 -D mapreduce.job.reduces=200");
-    hdfs.case.stampede(format!("examples wordcount {options} {{data}}/in {{data}}/out")).ok();
+    // With a tolerance for failures, each file keeps a task of its own.
+    let options = format!(
+        "{SMALL_MASTER} -D mapreduce.am.max-attempts=1 -D mapreduce.job.reduces=200 \
+         -D mapreduce.map.failures.maxpercent=1"
+    );
+    let run = hdfs.case.stampede(format!("examples wordcount {options} {{data}}/in {{data}}/out"));
+    assert!(run.ok().counter("Launched map tasks") >= 10_000);
     println!("the job took {:?}", started.elapsed());
     let output = String::from_utf8(hdfs.case.read("out/part-*")).unwrap();
     let mut lines: Vec<_> = output.lines().collect();
@@ -217,4 +221,6 @@ fn ten_thousand_maps_feed_two_hundred_reducers() {
     expected.extend((0..500).map(|word| format!("mod{word:03}\t20")));
     expected.extend((0..10_000).map(|word| format!("only{word:05}\t1")));
     assert_eq!(lines, expected);
+    hdfs.case.stampede("examples wordcount {data}/in {data}/packed").ok();
+    assert_eq!(hdfs.case.read("packed/part-*"), (expected.join("\n") + "\n").as_bytes());
 }

@@ -23,15 +23,22 @@ fn main() -> ExitCode {
                 let sessions = driver.temporary_path()?;
                 let first = driver.job(&cut).input(logs).sequence_output(&sessions).run()?;
                 println!("{} lines were malformed", first.counter("Logs", "Malformed"));
-                driver.job(&rank).input(&sessions).output(output).reducers(1).run()?;
+                driver
+                    .job(&rank)
+                    .input(format!("{sessions}/part-*"))
+                    .output(output)
+                    .reducers(1)
+                    .run()?;
             }
             ["table", database, output] => {
                 driver.job(&table).set(table::DATABASE, database).output(output).run()?;
             }
-            _ => anyhow::bail!(
-                "after the generic options, give one of:\n  index STOP-WORDS IN OUT\n  \
-                 join CUSTOMERS ORDERS OUT\n  sessions LOGS OUT\n  table DATABASE OUT"
-            ),
+            _ => {
+                return Err(driver.usage(
+                    "JOB\n\nJobs:\n  index STOP-WORDS IN OUT\n  join CUSTOMERS ORDERS OUT\n  \
+                     sessions LOGS OUT\n  table DATABASE OUT",
+                ));
+            }
         }
         Ok(())
     })

@@ -43,10 +43,8 @@ fn failed(role: &str, error: super::Error) -> Failure {
 
 #[cold]
 fn panicked(role: &str, payload: &(dyn std::any::Any + Send)) -> Failure {
-    let text = payload.downcast_ref::<String>().map(String::as_str);
-    let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
     let place = PANIC_PLACE.take().map(|place| format!(" at {place}")).unwrap_or_default();
-    Failure::user(format!("the {role} panicked{place}: {text}"))
+    Failure::of_panic(&format!("the {role} panicked{place}"), payload)
 }
 
 /// Adds the position in the input, to a failure that it may explain.

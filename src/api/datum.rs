@@ -4,7 +4,10 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::fmt;
 
+use crate::conf::Conf;
+use crate::format::sequence::{Compression, Header};
 use crate::format::{RecordTypes, WritableType, java, scan};
+use crate::output::FIELD_CLASSES;
 use crate::sort::TupleField;
 
 /// A type that a key or a value can have. None owns any memory, so a record costs no allocation.
@@ -20,7 +23,8 @@ use crate::sort::TupleField;
 /// | Tuples of up to six, and [`Reverse`] | `BytesWritable` | Sorted field by field |
 ///
 /// In text output a tuple's fields are separated as keys and values are. In a SequenceFile its
-/// bytes are its fields as Java would write them, one after another.
+/// bytes are its fields as Java would write them, one after another, and the file's metadata lists
+/// their classes.
 ///
 /// The trait is not for other crates to implement.
 pub trait Datum: Copy {
@@ -79,7 +83,11 @@ impl<'a> Text<'a> {
     /// It looks at 64 bytes at a time.
     #[inline(always)]
     pub fn for_each_word<E>(self, mut each: impl FnMut(Text) -> Result<(), E>) -> Result<(), E> {
-        scan::for_each_word(self.0, |word| each(Text(word)))
+        scan::for_each_word(
+            self.0,
+            #[inline(always)]
+            |word| each(Text(word)),
+        )
     }
 }
 
@@ -253,6 +261,12 @@ impl Shape {
         Shape { name: std::any::type_name::<T>(), class: T::CLASS, fields, accepts: T::accepts }
     }
 
+    /// The classes of a tuple's fields, as a file's metadata lists them.
+    fn field_classes(&self) -> Option<String> {
+        let classes: Vec<_> = self.fields.iter().map(|field| field.class.class_name()).collect();
+        (!classes.is_empty()).then(|| classes.join(","))
+    }
+
     /// Appends the datum as text output has it. `payload` was made by this type.
     pub fn write_text(&self, mut payload: &[u8], separator: &[u8], out: &mut Vec<u8>) {
         if self.fields.is_empty() {
@@ -287,6 +301,26 @@ impl Shapes {
         RecordTypes::new(self.key.class.clone(), self.value.class.clone())
     }
 
+    /// The header of a file of these records. It tells one tuple from another.
+    pub fn header(&self) -> Header {
+        let sides = FIELD_CLASSES.into_iter().zip([&self.key, &self.value]);
+        let metadata =
+            sides.filter_map(|(name, it)| Some((name.into(), it.field_classes()?.into())));
+        Header { metadata: metadata.collect(), ..Header::new(self.types(), Compression::None) }
+    }
+
+    /// Makes the SequenceFiles that are written with `conf` have the metadata of [`Self::header`].
+    pub fn annotate(&self, conf: &mut Conf) {
+        for (name, shape) in FIELD_CLASSES.into_iter().zip([&self.key, &self.value]) {
+            conf.unset(name);
+            shape.field_classes().inspect(|classes| conf.set(name, classes));
+        }
+    }
+
+    pub fn has_tuples(&self) -> bool {
+        !(self.key.fields.is_empty() && self.value.fields.is_empty())
+    }
+
     /// Says why records of these classes cannot be read as these types, if they cannot.
     pub fn check(&self, found: &RecordTypes) -> Result<(), String> {
         let sides = [("keys", &self.key, &found.key), ("values", &self.value, &found.value)];
@@ -296,6 +330,22 @@ impl Shapes {
             }
             None => Ok(()),
         }
+    }
+
+    /// As [`Self::check`], and for tuples' fields too if the header lists them.
+    pub fn check_header(&self, found: &Header) -> Result<(), String> {
+        self.check(&found.types)?;
+        let sides = [("keys", &self.key), ("values", &self.value)];
+        for (name, (side, shape)) in FIELD_CLASSES.into_iter().zip(sides) {
+            let listed = found.metadata.iter().find(|(other, _)| other == name.as_bytes());
+            if let Some(((_, listed), wanted)) = listed.zip(shape.field_classes())
+                && listed != wanted.as_bytes()
+            {
+                let (listed, name) = (String::from_utf8_lossy(listed), shape.name);
+                return Err(format!("its {side} are ({listed}), which cannot be read as {name}"));
+            }
+        }
+        Ok(())
     }
 }
 

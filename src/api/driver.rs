@@ -60,14 +60,18 @@ impl Driver {
         let is_misplaced =
             |arg: &&str| GenericOptions::is_option(arg) || ["-h", "-help", "--help"].contains(arg);
         let args = <[&str; N]>::try_from(self.all_args()).ok();
-        Ok(args
-            .filter(|args| !args.iter().any(is_misplaced))
-            .ok_or_else(|| Usage(names.join(" ")))?)
+        args.filter(|args| !args.iter().any(is_misplaced))
+            .ok_or_else(|| self.usage(&names.join(" ")))
     }
 
     /// All arguments after the generic options, for a program that parses them itself.
     pub fn all_args(&self) -> Vec<&str> {
         self.args.iter().map(String::as_str).collect()
+    }
+
+    /// An error that makes [`main`](crate::main) print `arguments` as the program's usage.
+    pub fn usage(&self, arguments: &str) -> super::Error {
+        Usage(arguments.to_owned()).into()
     }
 
     /// The cluster's settings, with the generic options applied.
@@ -184,8 +188,8 @@ impl Run<'_> {
             reduce.order = KeyOrder::Tuple(mapped.key.fields.clone());
             reduce.grouping = grouping.clone().map_or(reduce.order.clone(), KeyOrder::Tuple);
         }
-        let links: Vec<_> = plan.side_files.iter().map(|file| file.link.as_str()).collect();
-        plan.conf.set(planner::streaming::OVERRIDING_FILES, links.join(","));
+        let reducer = self.job.reducer.as_ref().filter(|_| plan.reduce.is_some());
+        reducer.map_or(mapped, |it| &it.emits).annotate(&mut plan.conf);
         Ok(planned)
     }
 

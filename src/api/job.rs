@@ -1,9 +1,11 @@
 //! What a job does, apart from the paths and settings of any one run.
 
 use std::marker::PhantomData;
+use std::panic::resume_unwind;
 use std::sync::Arc;
 
-use super::datum::Shapes;
+use super::blame;
+use super::datum::{Shape, Shapes};
 use super::mapper::{self, Feed};
 use super::out::Target;
 use super::source::Origin;
@@ -114,9 +116,15 @@ impl<K: Datum + 'static, V: Datum + 'static> Maps<K, V> {
         partition: impl Fn(K::At<'_>, u32) -> u32 + Send + Sync + 'static,
     ) -> Self {
         self.job.partitioner = Some(Arc::new(move |key, reducers| {
-            let chosen = partition(K::decode(key).expect("its own type wrote it"), reducers);
-            assert!(chosen < reducers, "the partitioner chose reducer {chosen} of {reducers}");
-            chosen
+            let chosen = blame::guard("partitioner", || {
+                let chosen = partition(K::decode(key).expect("its own type wrote it"), reducers);
+                anyhow::ensure!(chosen < reducers, "it chose reducer {chosen} of {reducers}");
+                Ok(chosen)
+            });
+            // The engine's partitioners cannot fail, so this failure travels as a panic does.
+            chosen.unwrap_or_else(|failure| {
+                resume_unwind(Box::new(reducer::at_key(failure, Shape::of::<K>(), key)))
+            })
         }));
         self
     }

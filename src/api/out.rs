@@ -47,7 +47,8 @@ impl<'a, K: Datum, V: Datum> Out<'a, K, V> {
     /// job's parts, in the same format, which appear only if they have records.
     ///
     /// A name consists of letters, digits and `_-=.`, and may start with directories, as in
-    /// `day=1/errors`. Its records must all have the same types.
+    /// `day=1/errors`. Its records must all have the same types. A later job that is to read only
+    /// the parts takes `OUT/part-*` as its input.
     pub fn emit_to<K2: Datum, V2: Datum>(&mut self, name: &str, key: K2, value: V2) -> Result<()> {
         let (sink, buffer) = (&mut self.sink, &mut self.value);
         let written = sink
@@ -259,6 +260,7 @@ impl NamedOutput {
         }
         let mut conf = plan.conf.clone();
         conf.set(BASE_NAME, name);
+        shapes.annotate(&mut conf);
         let types = Target::Output.types(&shapes, plan);
         let (output, dir) = (Output { lazy: false, ..plan.output.clone() }, context.output_dir());
         let file_systems = &context.job.file_systems;

@@ -82,6 +82,9 @@ where
 pub struct Values<'a, 'b, K, V> {
     values: &'a mut task::Values<'b>,
     lapse: &'a mut Lapse,
+    task: &'a Task,
+    /// How many groups and values the attempt has been given.
+    steps: &'a mut u64,
     types: PhantomData<fn() -> (K, V)>,
 }
 
@@ -90,6 +93,7 @@ impl<K: Datum, V: Datum> Values<'_, '_, K, V> {
     #[inline]
     #[expect(clippy::should_implement_trait, reason = "an Iterator cannot lend")]
     pub fn next(&mut self) -> Result<Option<V::At<'_>>> {
+        self.pulse()?;
         let value = self.values.next().map_err(|failure| self.lapse.note(failure))?;
         value.map(|value| decode::<V>(value, "value")).transpose()
     }
@@ -98,12 +102,19 @@ impl<K: Datum, V: Datum> Values<'_, '_, K, V> {
     /// [secondary sort](super::Maps::secondary_sort) lets differ from the group's first.
     #[inline]
     pub fn next_with_key(&mut self) -> Result<Option<(K::At<'_>, V::At<'_>)>> {
+        self.pulse()?;
         match self.values.next_record().map_err(|failure| self.lapse.note(failure))? {
             Some((key, value)) => {
                 Ok(Some((decode::<K>(key, "key")?, decode::<V>(value, "value")?)))
             }
             None => Ok(None),
         }
+    }
+
+    #[inline(always)]
+    fn pulse(&mut self) -> Result<()> {
+        *self.steps += 1;
+        self.task.pulse(*self.steps)
     }
 }
 
@@ -148,13 +159,13 @@ pub(super) fn run<R: Reducer<K, V, K2, V2>, K: Datum, V: Datum, K2: Datum, V2: D
     let role = if target == Target::Combined { "combiner" } else { "reducer" };
     let mut reducer = guard("reducer's set-up", || set_up(task))?;
     let mut out = Out::new(task, emitter, target);
-    let (mut number, mut lapse) = (0, Lapse::default());
+    let (mut steps, mut lapse) = (0, Lapse::default());
     let reduced = input.for_each_group(|key, values| {
-        number += 1;
         out.sink.begin_group(key);
-        let mut values = Values { values, lapse: &mut lapse, types: PhantomData };
+        let mut values =
+            Values { values, lapse: &mut lapse, task, steps: &mut steps, types: PhantomData };
         let reduced = guard(role, || {
-            task.pulse(number)?;
+            values.pulse()?;
             reducer.reduce(decode::<K>(key, "key")?, &mut values, &mut out)
         });
         let reduced = reduced.map_err(|failure| at_key(failure, Shape::of::<K>(), key));
@@ -165,7 +176,7 @@ pub(super) fn run<R: Reducer<K, V, K2, V2>, K: Datum, V: Datum, K2: Datum, V2: D
 }
 
 #[cold]
-fn at_key(failure: Failure, shape: Shape, key: &[u8]) -> Failure {
+pub(super) fn at_key(failure: Failure, shape: Shape, key: &[u8]) -> Failure {
     let mut text = Vec::new();
     shape.write_text(key, b", ", &mut text);
     let start: String = String::from_utf8_lossy(&text).chars().take(KEY_CHARS).collect();

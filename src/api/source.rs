@@ -1,6 +1,7 @@
 //! Where a mapper's records come from: files, or an input format of the job's own.
 
 use std::fmt::Debug;
+use std::io::BufReader;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -13,7 +14,8 @@ use super::mapper::Consumer;
 use super::out::push_checked;
 use super::{Datum, Result, Settings, Task};
 use crate::format::BatchBuffer;
-use crate::fs::{FileSystems, Path};
+use crate::format::sequence::Header;
+use crate::fs::{self, FileSystems, Path};
 use crate::job::{self, Api, Counter, CustomSplit, Failure, SplitSource};
 use crate::{conf, input};
 
@@ -248,10 +250,18 @@ impl Origin {
             Origin::Files(format) => {
                 let splits =
                     input::plan_splits(*format, Api::New, paths, &settings.0, file_systems)?;
+                let unfit = |path, why| anyhow::anyhow!("{path} does not suit its mapper: {why}");
                 for found in input::record_types(*format, &splits, &settings.0, file_systems)? {
-                    let unfit =
-                        |why| anyhow::anyhow!("{} does not suit its mapper: {why}", paths[0]);
-                    takes.check(&found).map_err(unfit)?;
+                    takes.check(&found).map_err(|why| unfit(&paths[0], why))?;
+                }
+                if *format == job::InputFormat::SequenceFile && takes.has_tuples() {
+                    let files = splits.iter().flat_map(job::Split::files);
+                    let starts: Vec<_> = files.filter(|it| it.start == 0 && it.len > 0).collect();
+                    fs::in_parallel(&starts, |&job::FileRange { path, .. }| {
+                        let start = file_systems.get(path)?.open_range(path, 0..4096)?;
+                        let header = Header::read(&mut BufReader::new(start))?;
+                        takes.check_header(&header).map_err(|why| unfit(path, why))
+                    })?;
                 }
                 let tagged = |split: job::Split| job::Split {
                     source: custom(split.to_string(), split.len(), split.files().to_vec()),

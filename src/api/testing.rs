@@ -14,7 +14,8 @@ use super::out::push_checked;
 use super::source::Origin;
 use super::{Datum, Driver, Finished, Job, Result};
 use crate::conf::{self, Conf};
-use crate::format::{BatchBuffer, RecordTypes, sequence};
+use crate::format::BatchBuffer;
+use crate::format::sequence::{self, Header};
 use crate::fs::FileSystems;
 use crate::runtime;
 
@@ -39,7 +40,7 @@ pub struct Test<'a> {
 
 #[derive(Debug)]
 struct Stream {
-    types: RecordTypes,
+    header: Header,
     batches: Vec<BatchBuffer>,
 }
 
@@ -55,7 +56,7 @@ impl Stream {
 impl Test<'_> {
     /// Gives the job's next mapper these records, in place of its source's.
     pub fn input<K: Datum, V: Datum>(mut self, records: impl IntoIterator<Item = (K, V)>) -> Self {
-        let mut stream = Stream { types: Shapes::of::<K, V>().types(), batches: Vec::new() };
+        let mut stream = Stream { header: Shapes::of::<K, V>().header(), batches: Vec::new() };
         let pushed = records.into_iter().try_for_each(|(key, value)| {
             key.with_payload(&mut Vec::new(), |key| {
                 value.with_payload(&mut Vec::new(), |value| stream.push(key, value))
@@ -95,16 +96,12 @@ impl Test<'_> {
         let (wanted, given) = (job.inputs.len(), self.inputs.len());
         ensure!(wanted == given, "the job has {wanted} inputs, but the test gives {given}");
         for (number, (input, stream)) in (1..).zip(job.inputs.iter_mut().zip(self.inputs)) {
-            let Stream { types, batches } = stream?;
+            let Stream { header, batches } = stream?;
             let unfit = |why| anyhow!("input {number} does not suit its mapper: {why}");
-            input.takes.check(&types).map_err(unfit)?;
+            input.takes.check_header(&header).map_err(unfit)?;
             input.origin = Origin::Memory(Arc::new(batches));
         }
-        let driver =
-            Driver::new(Conf::load(None)?, Vec::new(), registry_of(&[&job])?, |job, registry| {
-                let file_systems = FileSystems::new(&job.plan.conf, &conf::user_name());
-                runtime::run(job, registry, &file_systems, Default::default())
-            });
+        let driver = driver(&[&job])?;
         let dir = tempfile::tempdir()?;
         let mut run =
             self.settings.iter().fold(driver.job(&job), |run, (key, value)| run.set(key, value));
@@ -119,6 +116,14 @@ impl Test<'_> {
         tested.load(&output, "")?;
         Ok(tested)
     }
+}
+
+/// A driver that runs jobs here, and logs nothing.
+pub(super) fn driver(jobs: &[&Job]) -> Result<Driver> {
+    Ok(Driver::new(Conf::load(None)?, Vec::new(), registry_of(jobs)?, |job, registry| {
+        let file_systems = FileSystems::new(&job.plan.conf, &conf::user_name());
+        runtime::run(job, registry, &file_systems, Default::default())
+    }))
 }
 
 /// What a [`Test`] has produced.
@@ -138,7 +143,7 @@ impl Tested {
                 self.load(&entry.path(), &format!("{prefix}{name}/"))?;
             } else if !name.starts_with(['.', '_']) {
                 let mut reader = sequence::Reader::new(File::open(entry.path())?)?;
-                let empty = Stream { types: reader.header().types.clone(), batches: Vec::new() };
+                let empty = Stream { header: reader.header().clone(), batches: Vec::new() };
                 let base = name.rsplitn(3, '-').last().unwrap_or_default();
                 let stream = self.outputs.entry(format!("{prefix}{base}")).or_insert(empty);
                 while let Some(batch) = reader.next_batch()? {
@@ -164,8 +169,8 @@ impl Tested {
     /// If they are not of these types.
     #[track_caller]
     pub fn named<K: Datum, V: Datum>(&self, name: &str) -> Vec<(K::At<'_>, V::At<'_>)> {
-        let Some(Stream { types, batches }) = self.outputs.get(name) else { return Vec::new() };
-        if let Err(why) = Shapes::of::<K, V>().check(types) {
+        let Some(Stream { header, batches }) = self.outputs.get(name) else { return Vec::new() };
+        if let Err(why) = Shapes::of::<K, V>().check_header(header) {
             panic!("the output {name}: {why}");
         }
         let records = batches.iter().flat_map(|batch| batch.batch().iter());

@@ -85,7 +85,10 @@ fn a_partitioner_chooses_among_the_reducers() {
     let job = job.partition_by(|word, _| word.len() as u32 - 1).reduce(Sum);
     let tested = job.test().lines("aa z aa b").reducers(2).run().unwrap();
     assert_eq!(tested.output::<&str, i64>(), [("b", 1), ("z", 1), ("aa", 2)]);
-    assert_has(&error_of(job.test().lines("ccc").reducers(2)), &["chose reducer 2 of 2"]);
+    assert_has(
+        &error_of(job.test().lines("ccc").reducers(2)),
+        &[r#"the partitioner failed: it chose reducer 2 of 2 (at the key "ccc")"#],
+    );
 }
 
 #[test]
@@ -183,6 +186,43 @@ fn a_slow_mapper_is_alive_between_its_records() {
     }
     let job = Job::named("j").map(Files::Lines, slow).map_only();
     job.test().input([((), ()); 200]).set("mapreduce.task.timeout", 3000).run().unwrap();
+}
+
+#[test]
+fn a_slow_reducer_is_alive_between_its_values() {
+    fn slow(_: &str, values: &mut Values<&str, i64>, _: &mut Out<(), ()>) -> Result<()> {
+        while values.next()?.is_some() {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+        Ok(())
+    }
+    let job = Job::named("j").map(Files::Lines, words).reduce(slow);
+    job.test().lines(&"a\n".repeat(200)).set("mapreduce.task.timeout", 3000).run().unwrap();
+}
+
+#[test]
+fn one_tuple_is_not_read_as_another_of_its_size() {
+    fn write(_: (), _: (), out: &mut Out<(i64, f64), ()>) -> Result<()> {
+        out.emit_to("swapped", (1.5, 1i64), ())?;
+        out.emit((1, 1.5), ())
+    }
+    fn read(key: (f64, i64), _: (), out: &mut Out<f64, ()>) -> Result<()> {
+        out.emit(key.0, ())
+    }
+    let writer = Job::named("w").map(Files::Lines, write).map_only();
+    let reader = Job::named("r").map(Files::Sequence, read).map_only();
+    let refusal = ["LongWritable,org.apache.hadoop.io.DoubleWritable)", "as (f64, i64)"];
+    assert_has(&error_of(reader.test().input([((1i64, 1.5), ())])), &refusal);
+
+    let dir = tempfile::tempdir().unwrap();
+    let path = |name| dir.path().join(name).display().to_string();
+    std::fs::write(path("in"), "line\n").unwrap();
+    let driver = testing::driver(&[&writer, &reader]).unwrap();
+    driver.job(&writer).input(path("in")).sequence_output(path("mid")).run().unwrap();
+    let read = |input| driver.job(&reader).input(path(input)).output(path("out")).run();
+    assert_has(&read("mid").unwrap_err().to_string(), &refusal);
+    read("mid/swapped-*").unwrap();
+    assert_eq!(std::fs::read_to_string(path("out/part-m-00000")).unwrap(), "1.5\n");
 }
 
 #[test]

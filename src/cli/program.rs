@@ -26,7 +26,7 @@ Generic options, which come first:
 ///
 /// It finds Hadoop's configuration, applies the generic options (`-D`, `-files` and so on), and
 /// calls `drive`, which runs any of the jobs, in any order and as often as it likes. It returns 0,
-/// 1 after printing the error, or 2 after printing the usage.
+/// 1 after a failure, or 2 after a wrong command line.
 ///
 /// On YARN the program ships itself, and this function serves as ApplicationMaster or worker in
 /// place of calling `drive`. So the code before it runs on every node, without the command line:
@@ -47,11 +47,15 @@ pub fn main(jobs: &[&Job], drive: impl FnOnce(&Driver) -> Result<()>) -> ExitCod
         }
         Err(error) => {
             log::print(&format!("{program}: {error:#}"));
-            1
+            if error.is::<BadOption>() { 2 } else { 1 }
         }
     };
     ExitCode::from(submit::unless_interrupted(code))
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+struct BadOption(conf::Error);
 
 fn driver(registry: Registry) -> Result<Driver> {
     let args = env::args_os().skip(1).map(|arg| arg.into_string());
@@ -59,7 +63,7 @@ fn driver(registry: Registry) -> Result<Driver> {
         args.collect::<Result<_, _>>().map_err(|arg| anyhow!("{arg:?} is not UTF-8"))?;
     let site =
         Site { conf: Conf::load(conf::find_site_dir(None)?.as_deref())?, options: Vec::new() };
-    let (conf, args) = site.with_options(&args)?;
+    let (conf, args) = site.with_options(&args).map_err(BadOption)?;
     Ok(Driver::new(conf, args.to_vec(), registry, run))
 }
 

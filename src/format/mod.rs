@@ -31,6 +31,8 @@ mod record;
 #[doc(hidden)]
 pub mod scan;
 pub mod sequence;
+#[doc(hidden)]
+pub mod spare;
 pub mod typed_bytes;
 pub mod vint;
 mod writable;

@@ -8,7 +8,7 @@ pub const BLOCK: usize = 64;
 
 /// A mask whose bit `i` is set if `bytes[start + i]` is one of `needles`.
 ///
-/// Panics unless `start < bytes.len()`.
+/// `start` must not be past the end.
 #[inline(always)]
 pub fn find_in_block<const N: usize>(bytes: &[u8], start: usize, needles: [u8; N]) -> u64 {
     let find = |vector: &[u8; 16]| {
@@ -43,7 +43,8 @@ pub fn for_each_word<E>(
 ) -> Result<(), E> {
     // The start of the word that the previous block ended in.
     let mut open = None;
-    for base in (0..text.len()).step_by(BLOCK) {
+    // Going one past the end closes the last word, so `each` is called in one place and is inlined.
+    for base in (0..text.len() + 1).step_by(BLOCK) {
         let in_word = !find_in_block(text, base, *b" \t\n\r\x0c") & low_bits(text.len() - base);
         let after_word = in_word << 1 | u64::from(open.is_some());
         let (mut starts, mut ends) = (in_word & !after_word, !in_word & after_word);
@@ -60,7 +61,7 @@ pub fn for_each_word<E>(
             open = Some(take_lowest(&mut starts));
         }
     }
-    open.map_or(Ok(()), |start| each(&text[start..]))
+    Ok(())
 }
 
 #[cfg(test)]

@@ -11,9 +11,10 @@ use super::window::READ_BYTES;
 const CHUNKS_AHEAD: usize = 8;
 
 pub(super) struct ReadAhead {
-    /// An empty chunk is the end. The thread stops when this is dropped.
+    /// An empty chunk is the end. The thread stops there, at an error, or when this is dropped.
     chunks: Receiver<io::Result<Vec<u8>>>,
     chunk: Cursor<Vec<u8>>,
+    has_ended: bool,
 }
 
 impl ReadAhead {
@@ -23,20 +24,22 @@ impl ReadAhead {
             loop {
                 let mut chunk = Vec::with_capacity(READ_BYTES);
                 let read = source.by_ref().take(READ_BYTES as u64).read_to_end(&mut chunk);
-                if sender.send(read.map(|_| chunk)).is_err() {
+                let is_last = !matches!(read, Ok(1..));
+                if sender.send(read.map(|_| chunk)).is_err() || is_last {
                     break;
                 }
             }
         })?;
-        Ok(Self { chunks, chunk: Cursor::default() })
+        Ok(Self { chunks, chunk: Cursor::default(), has_ended: false })
     }
 }
 
 impl Read for ReadAhead {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.chunk.position() == self.chunk.get_ref().len() as u64 {
+        if self.chunk.position() == self.chunk.get_ref().len() as u64 && !self.has_ended {
             let chunk = self.chunks.recv().map_err(|_| io::Error::other("its decoder crashed"))?;
             self.chunk = Cursor::new(chunk?);
+            self.has_ended = self.chunk.get_ref().is_empty();
         }
         self.chunk.read(buffer)
     }

@@ -39,6 +39,15 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// `what`, with the panic's message; or the failure that the panic carries.
+    pub fn of_panic(what: &str, payload: &(dyn std::any::Any + Send)) -> Failure {
+        payload.downcast_ref().cloned().unwrap_or_else(|| {
+            let text = payload.downcast_ref::<String>().map(String::as_str);
+            let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+            Failure::user(format!("{what}: {text}"))
+        })
+    }
+
     pub fn new(kind: FailureKind, message: impl ToString) -> Failure {
         Failure { kind, message: message.to_string(), details: Vec::new() }
     }

@@ -18,7 +18,7 @@ pub struct Split {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SplitSource {
-    /// One range, except with `CombineText`.
+    /// One range, except with `CombineText` or where the planner has packed tiny files.
     Files(Vec<FileRange>),
     /// The numbers of generated rows.
     Rows(Range<u64>),

@@ -11,5 +11,5 @@ mod writer;
 
 pub use behind::WriteBehind;
 pub use committer::{Committer, FileCommitter, SUCCESS_FILE, Setback};
-pub use settings::{SETTINGS, check, check_absent};
+pub use settings::{FIELD_CLASSES, SETTINGS, check, check_absent};
 pub use writer::{RecordWriter, create};

@@ -1,29 +1,35 @@
 //! The output formats over SequenceFiles: plain, as binary, and MapFile.
 
-use std::io;
+use std::io::{self, Write};
 
 use super::writer::{PartFile, RecordWriter, write_failure};
-use crate::format::sequence::{self, Header};
-use crate::format::{Batch, invalid_data, map_file};
+use crate::format::sequence::{self, DEFAULT_BLOCK_BYTES, Header};
+use crate::format::spare::InOrder;
+use crate::format::{Batch, BatchBuffer, invalid_data, map_file};
 use crate::fs::{FileSystems, Path};
 use crate::job::Failure;
 use crate::sort::KeyOrder;
 
-pub(super) struct SequenceWriter {
-    path: Path,
-    writer: sequence::Writer<PartFile>,
+pub(super) fn create(
+    mut file: PartFile,
+    header: Header,
+    block_bytes: usize,
+) -> Result<Box<dyn RecordWriter>, Failure> {
+    let path = file.path.clone();
+    let failure = |error| write_failure(&path, error);
+    // Several blocks that are much larger than usual would not fit in memory at once.
+    if header.compression.codec().is_none() || block_bytes > 2 * DEFAULT_BLOCK_BYTES {
+        let writer = sequence::Writer::new(file, &header, block_bytes).map_err(failure)?;
+        return Ok(Box::new(SequenceWriter { path, writer }));
+    }
+    file.write_all(&header.to_bytes()).map_err(failure)?;
+    let (records, encoded) = Default::default();
+    Ok(Box::new(RunsWriter { file, header, block_bytes, records, bytes: 0, encoded }))
 }
 
-impl SequenceWriter {
-    pub(super) fn new(
-        file: PartFile,
-        header: &Header,
-        block_bytes: usize,
-    ) -> Result<Self, Failure> {
-        let path = file.path.clone();
-        let writer = sequence::Writer::new(file, header, block_bytes);
-        Ok(Self { writer: writer.map_err(|error| write_failure(&path, error))?, path })
-    }
+struct SequenceWriter {
+    path: Path,
+    writer: sequence::Writer<PartFile>,
 }
 
 impl RecordWriter for SequenceWriter {
@@ -33,6 +39,69 @@ impl RecordWriter for SequenceWriter {
 
     fn close(self: Box<Self>) -> Result<u64, Failure> {
         self.writer.finish().map_err(|error| write_failure(&self.path, error))?.close()
+    }
+}
+
+/// Compresses runs of records on spare cores. A run of the usual size is one block.
+struct RunsWriter {
+    file: PartFile,
+    header: Header,
+    block_bytes: usize,
+    records: BatchBuffer,
+    /// The serialised size of `records`.
+    bytes: usize,
+    encoded: InOrder<io::Result<Vec<u8>>>,
+}
+
+impl RunsWriter {
+    /// Bounds the memory of a run of tiny records.
+    const MAX_RECORDS: usize = 1 << 18;
+
+    fn append(&mut self, key: &[u8], value: &[u8]) -> io::Result<()> {
+        let types = &self.header.types;
+        self.bytes += types.key.serialized_len(key.len()) + types.value.serialized_len(value.len());
+        self.records.push(key, value);
+        if self.bytes >= self.block_bytes.max(DEFAULT_BLOCK_BYTES)
+            || self.records.batch().len() == Self::MAX_RECORDS
+        {
+            self.end_run()?;
+            while let Some(frames) = self.encoded.pop_due() {
+                self.file.write_all(&frames?)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn end_run(&mut self) -> io::Result<()> {
+        let mut encoder = sequence::Encoder::new(&self.header, self.block_bytes)?;
+        let (records, mut frames) = (std::mem::take(&mut self.records), Vec::new());
+        self.bytes = 0;
+        self.encoded.push(move || {
+            // This makes the run begin with a sync.
+            encoder.end_run(&mut frames)?;
+            records
+                .batch()
+                .iter()
+                .try_for_each(|(key, value)| encoder.push(key, value, &mut frames))?;
+            encoder.end_run(&mut frames).map(|()| frames)
+        })
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        self.end_run()?;
+        std::iter::from_fn(|| self.encoded.pop()).try_for_each(|it| self.file.write_all(&it?))
+    }
+}
+
+impl RecordWriter for RunsWriter {
+    fn write(&mut self, batch: Batch<'_>) -> Result<(), Failure> {
+        let result = batch.iter().try_for_each(|(key, value)| self.append(key, value));
+        result.map_err(|error| write_failure(&self.file.path, error))
+    }
+
+    fn close(mut self: Box<Self>) -> Result<u64, Failure> {
+        self.finish().map_err(|error| write_failure(&self.file.path, error))?;
+        self.file.close()
     }
 }
 

@@ -20,6 +20,9 @@ pub(super) const SEPARATOR: &str = "mapreduce.output.textoutputformat.separator"
 pub(super) const FINAL_SYNC: &str = "mapreduce.terasort.final.sync";
 pub(super) const MARK_SUCCESS: &str = "mapreduce.fileoutputcommitter.marksuccessfuljobs";
 
+/// Settings that go into a SequenceFile's metadata. A Rust job lists its tuples' classes in them.
+pub const FIELD_CLASSES: [&str; 2] = ["stampede.key.fields", "stampede.value.fields"];
+
 /// The keys that the output formats and the committer honour.
 pub const SETTINGS: &[&str] = &[
     COMPRESS,

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use super::flat::{FlatWriter, Style};
-use super::sequence::{MapFileWriter, SequenceWriter};
-use super::settings::{self, FINAL_SYNC, SEPARATOR, SequenceOptions};
+use super::sequence::{self, MapFileWriter};
+use super::settings::{self, FIELD_CLASSES, FINAL_SYNC, SEPARATOR, SequenceOptions};
 use crate::conf::Conf;
 use crate::format::sequence::Header;
 use crate::format::{Batch, RecordTypes};
@@ -84,7 +84,9 @@ impl Part {
             OutputFormat::SequenceFileAsBinary => settings::binary_header_types(&declared, conf),
             _ => declared,
         };
-        let header = Header::new(types, compression);
+        let listed = |name: &str| Some((name.into(), conf.get(name)?.as_bytes().to_vec()));
+        let metadata = FIELD_CLASSES.into_iter().filter_map(listed).collect();
+        let header = Header { metadata, ..Header::new(types, compression) };
         let writer: Box<dyn RecordWriter> = if *format == OutputFormat::MapFile {
             Box::new(MapFileWriter::create(
                 path,
@@ -94,8 +96,7 @@ impl Part {
                 file_systems,
             )?)
         } else {
-            let file = PartFile::create(path.clone(), file_systems)?;
-            Box::new(SequenceWriter::new(file, &header, block_bytes)?)
+            sequence::create(PartFile::create(path.clone(), file_systems)?, header, block_bytes)?
         };
         Ok(match mismatch {
             Some(failure) => Box::new(OnlyEmpty { writer, failure }),

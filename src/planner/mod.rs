@@ -7,6 +7,7 @@ mod classes;
 mod error;
 mod framework;
 pub mod java;
+mod packing;
 mod paths;
 pub mod security;
 pub mod settings;
@@ -106,7 +107,7 @@ fn plan_job(
     conf.set_if_unset("mapreduce.job.working.dir", file_systems.qualify(".")?);
     let name = conf.get_or("mapreduce.job.name", "stampede").into_owned();
     let plan = Plan { name, conf, input, mapper, reduce, output, side_files, java: None };
-    Ok(Job { plan, splits })
+    Ok(Job { splits: packing::pack(&plan, splits), plan })
 }
 
 fn reducers(conf: &Conf) -> Result<u32, Error> {

@@ -15,6 +15,7 @@ use super::executor::{Executor, MapNews, Order};
 use super::work_dirs::{WorkDirs, at};
 use super::{Cancel, Outcome, Report, RunOptions, java, page, side_files};
 use crate::conf::{Conf, Origin};
+use crate::format::spare;
 use crate::fs::FileSystems;
 use crate::job::{Failure, FailureKind, Job, JobId, Plan};
 use crate::operator::starts_children;
@@ -35,11 +36,13 @@ pub(super) fn run(
     let (plan, conf) = (&job.plan, &job.plan.conf);
     let id = JobId { local: true, stamp: fastrand::u64(1..1 << 31), number: 1 };
     let id = options.id.unwrap_or(id);
-    let policy = policy(conf)?;
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let policy = policy(conf, cores as u32)?;
     let maps = job.splits.len() as u32;
     let busiest = (maps.min(policy.maps.running_limit))
         .max(plan.reducers().min(policy.reduces.running_limit));
-    let memory = MemoryPlan::new(plan, memory_budget(conf)?, busiest.max(1) as usize)?;
+    let memory = MemoryPlan::new(plan, memory_budget(conf)?, busiest.max(1) as usize, cores)?;
+    spare::allow(memory.threads);
 
     let scratch = scratch_dir(conf)?;
     let caller = env::current_dir().map_err(at(Path::new(".")))?;
@@ -63,6 +66,8 @@ pub(super) fn run(
         shuffle: Shuffle::local(scratch.path().to_owned(), memory.run_cache)
             .reducers_run_once(one_attempt && !work_dirs.may_discard()),
         task_memory: memory.task_memory,
+        slots: memory.slots,
+        spare_buffers: Default::default(),
     };
     committer.setup_job().inspect_err(|_| abort_output(&*committer))?;
 
@@ -137,8 +142,7 @@ fn with_cancel<T>(cancel: &Cancel, post: Sender<Input>, work: impl FnOnce() -> T
 }
 
 /// As in Hadoop's local mode, a task has one attempt and no timeout, unless the job asks.
-fn policy(conf: &Conf) -> Result<Policy, Failure> {
-    let cores = thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+fn policy(conf: &Conf, cores: u32) -> Result<Policy, Failure> {
     let mut policy = Policy::from_conf(conf)?;
     for (phase, name) in [(&mut policy.maps, "map"), (&mut policy.reduces, "reduce")] {
         let key = format!("mapreduce.local.{name}.tasks.maximum");
@@ -214,10 +218,12 @@ fn work_dirs(
     if plan.java.is_some() {
         return java::local_work_dirs(plan, file_systems, (scratch, caller), slots);
     }
-    if plan.side_files.is_empty() && !starts_children(plan) {
-        return Ok(WorkDirs::Shared { work: caller, tmp: scratch.to_owned() });
-    }
     let files = scratch.join("files");
+    if !starts_children(plan) {
+        // Threads have no directory of their own, so nothing of the caller's can hide a side file.
+        side_files::fetch_all(plan, file_systems, &files, &files)?;
+        return Ok(WorkDirs::Shared { work: files, tmp: scratch.to_owned() });
+    }
     side_files::fetch_all(plan, file_systems, &caller, &files)?;
     WorkDirs::mirroring(scratch, &files, caller, plan.output.dir.as_local(), slots)
 }

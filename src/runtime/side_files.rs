@@ -9,6 +9,7 @@ use flate2::bufread::MultiGzDecoder;
 use super::work_dirs::at;
 use crate::fs::{CreateOptions, Error, ErrorKind, FileStatus, FileSystem, FileSystems, Path};
 use crate::job::{Failure, Plan};
+use crate::planner::streaming::OVERRIDING_FILES;
 
 /// Deeper than this, a directory most likely holds a link to itself.
 const MAX_DEPTH: usize = 32;
@@ -22,7 +23,7 @@ pub(super) fn fetch_all(
     dir: &std::path::Path,
 ) -> Result<(), Failure> {
     fs::create_dir(dir).map_err(at(dir))?;
-    let overriding = plan.conf.get_list("stampede.files.overriding");
+    let overriding = plan.conf.get_list(OVERRIDING_FILES);
     for file in &plan.side_files {
         let from = file_systems.get(&file.source)?;
         let status = from.status(&file.source)?;

@@ -30,7 +30,7 @@ const TURN_HEARTBEAT: Duration = Duration::from_millis(100);
 type Links = BTreeMap<OsString, PathBuf>;
 
 pub(super) enum WorkDirs {
-    /// For a job that runs no scripts and has no side files.
+    /// For a local job that starts no processes.
     Shared {
         work: PathBuf,
         tmp: PathBuf,

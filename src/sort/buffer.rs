@@ -82,6 +82,11 @@ impl SortBuffer {
         true
     }
 
+    /// Whether [`new`](Self::new) would make one just as large for `bytes`.
+    pub fn has_size(&self, bytes: usize) -> bool {
+        self.region.len() == bytes.next_multiple_of(ENTRY_BYTES)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.records_end == 0
     }

@@ -46,6 +46,7 @@ type Slot = [u64; 3];
 const ELSEWHERE: u64 = 0xff << 56;
 const MAX_PACKED: usize = 15;
 const QUEUE: usize = 128;
+const GROUP: usize = 32;
 const FIRST_SLOTS: usize = 1 << 12;
 
 pub struct FoldTable {
@@ -57,7 +58,8 @@ pub struct FoldTable {
     keys: usize,
     long_keys: Vec<u8>,
     max_long_key_bytes: usize,
-    queue: Box<[(u64, Slot); QUEUE]>,
+    /// Records, each with the index of its home slot.
+    queue: Box<[(usize, Slot); QUEUE]>,
     queued: usize,
     queued_long_keys: Vec<u8>,
     records: u64,
@@ -95,12 +97,19 @@ impl FoldTable {
     #[inline(always)]
     pub fn add(&mut self, key: &[u8], amount: u64) -> Result<bool, Error> {
         let words = if (1..=MAX_PACKED).contains(&key.len()) { pack(key) } else { self.hold(key) };
-        let hash = hash(&self.hasher, words);
-        let offset = home(hash, self.capacity) * size_of::<Slot>();
-        prefetch(&self.slots, offset);
-        prefetch(&self.slots, offset + size_of::<Slot>());
-        self.queue[self.queued % QUEUE] = (hash, [words[0], words[1], amount]);
+        let index = home(hash(&self.hasher, words), self.capacity);
+        self.queue[self.queued % QUEUE] = (index, [words[0], words[1], amount]);
         self.queued += 1;
+        if self.queued.is_multiple_of(GROUP) { self.end_group() } else { Ok(false) }
+    }
+
+    /// Asked for back to back, many slots are looked up and fetched at once.
+    #[inline(never)]
+    fn end_group(&mut self) -> Result<bool, Error> {
+        for &(index, _) in &self.queue[self.queued - GROUP..self.queued] {
+            prefetch(&self.slots, index * size_of::<Slot>());
+            prefetch(&self.slots, (index + 1) * size_of::<Slot>());
+        }
         if self.queued == QUEUE { self.empty_queue_and_grow() } else { Ok(false) }
     }
 
@@ -112,8 +121,7 @@ impl FoldTable {
 
     fn empty_queue(&mut self) {
         let slots: &mut [Slot] = bytemuck::cast_slice_mut(&mut self.slots);
-        for &(hash, new) in &self.queue[..self.queued] {
-            let mut index = home(hash, slots.len());
+        for &(mut index, new) in &self.queue[..self.queued] {
             loop {
                 let slot = &mut slots[index];
                 let same = if new[1] < ELSEWHERE {
@@ -146,7 +154,6 @@ impl FoldTable {
     }
 
     /// Returns true if the table is full and can grow no more.
-    #[inline(never)]
     fn empty_queue_and_grow(&mut self) -> Result<bool, Error> {
         self.empty_queue();
         if self.long_keys.len() >= self.max_long_key_bytes {

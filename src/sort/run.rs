@@ -180,6 +180,12 @@ pub struct Segment {
     pub read_once: bool,
 }
 
+impl Segment {
+    pub fn total_len(segments: &[Segment]) -> u64 {
+        segments.iter().map(|segment| segment.extent.len).sum()
+    }
+}
+
 pub(super) struct SegmentReader {
     segment: Segment,
     /// How much of the segment has been read.

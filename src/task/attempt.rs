@@ -1,7 +1,6 @@
 //! Running one map or one reduce from start to finish.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::thread;
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +9,7 @@ use super::emitter::Sink;
 use super::reduce_input::Role;
 use super::spill::Spiller;
 use super::{Emitter, ReduceInput, Reporter, TaskContext};
+use crate::format::spare::{self, Core};
 use crate::format::{Batch, BatchBuffer, RecordTypes};
 use crate::input::{self, RecordReader};
 use crate::job::{Counter, Failure, Output, OutputFormat};
@@ -72,7 +72,7 @@ pub fn run_reduce(task: &TaskContext, maps: &CompletionLog) -> Result<Finished, 
         let mut reducer = job.registry.reducer(&phase.reducer, task)?;
         let merge_memory = job.task_memory / 3;
         let segments = fetch(task, maps, job.task_memory - merge_memory)?;
-        let bytes = segments.iter().map(|segment| segment.extent.len).sum();
+        let bytes = Segment::total_len(&segments);
         let merger = Spiller::new(task.clone()).merger(segments, merge_memory)?;
         let mut input = ReduceInput::new(merger, Role::Reducer { bytes }, task, phase);
         let sink = open_output(task, &reducer.output_types(&phase.types))?;
@@ -90,9 +90,10 @@ pub fn fetch(
     memory: usize,
 ) -> Result<Vec<Segment>, Failure> {
     let (job, reporter, waker) = (&task.job, &task.reporter, maps.clone());
+    job.spare_buffers.release();
     let _wake_when_killed = reporter.on_kill(move || waker.wake());
     let fetched = job.shuffle.fetch(task.attempt, job.maps, maps, memory, &**reporter)?;
-    let bytes = fetched.segments.iter().map(|segment| segment.extent.len).sum();
+    let bytes = Segment::total_len(&fetched.segments);
     reporter.update(|report| {
         report.times.shuffle += fetched.busy;
         report.counters.add(Counter::ReduceShuffleBytes, bytes);
@@ -115,7 +116,7 @@ pub fn run(
     task: &TaskContext,
     work: impl FnOnce() -> Result<Finished, Failure>,
 ) -> Result<Finished, Failure> {
-    let committer = &task.job.committer;
+    let (committer, _busy) = (&task.job.committer, Core::take());
     let result = catch_unwind(AssertUnwindSafe(|| {
         task.reporter.tick()?;
         committer.setup_attempt(task.attempt)?;
@@ -125,11 +126,8 @@ pub fn run(
         task.reporter.set_progress(1.0);
         Ok(finished)
     }));
-    let result = result.unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Err(Failure::user(format!("the task panicked: {text}")))
-    });
+    let result =
+        result.unwrap_or_else(|panic| Err(Failure::of_panic("the task panicked", &*panic)));
     result.map_err(|failure| {
         // What this leaves is deleted with the job's temporary directory.
         if let Err(error) = committer.abort_attempt(task.attempt) {
@@ -145,7 +143,7 @@ fn open_output(task: &TaskContext, types: &RecordTypes) -> Result<Sink, Failure>
     let mut writer =
         output::create(&plan.output, types, &dir, id, &plan.conf, &task.job.file_systems)?;
     let writers = plan.reduce.as_ref().map_or(task.job.maps, |phase| phase.reducers);
-    if thread::available_parallelism().is_ok_and(|cores| cores.get() > writers as usize) {
+    if spare::allowed() > task.job.slots.min(writers as usize) {
         writer = Box::new(output::WriteBehind::start(writer)?);
     }
     Ok(Sink::Output(BatchBuffer::default(), writer))

@@ -7,7 +7,7 @@ use super::spill::{Spilled, Spiller};
 use super::{TaskContext, memory};
 use crate::format::RecordTypes;
 use crate::job::{Counter, Failure, ReducePhase};
-use crate::sort::{Fold, FoldTable, Run, SortBuffer};
+use crate::sort::{Drained, Fold, FoldTable, Run, SortBuffer};
 
 /// Past this, a sort buffer misses the cache more than it saves in merging.
 pub(super) const MAX_BUFFER: usize = 160 << 20;
@@ -35,13 +35,13 @@ struct Buffers {
 
 impl Collector {
     pub fn new(task: &TaskContext, phase: &ReducePhase) -> Result<Collector, Failure> {
-        let spiller = Spiller::new(task.clone());
+        let mut spiller = Spiller::new(task.clone());
         let fold = spiller.combiner()?.and_then(|combiner| combiner.fold());
         let mut memory = task.job.task_memory;
         let table = fold.map(|fold| FoldTable::new(fold, memory / 3 * 2)).transpose()?;
         let mut fixed = memory::combiner_buffer(task.plan())?;
         if table.is_some() {
-            (memory, fixed) = (memory / 3, None);
+            (memory, fixed, spiller.combines) = (memory / 3, None, false);
         }
         let bytes = fixed.unwrap_or(MAX_BUFFER.min(memory / 2));
         let buffers = Buffers {
@@ -86,30 +86,36 @@ impl Collector {
 
     #[cold]
     fn drain_table(&mut self) -> Result<(), Failure> {
-        let Some(table) = &mut self.table else { return Ok(()) };
-        let drained = table.drain(|key, value| self.buffers.push(key, value))?;
-        let reporter = &self.buffers.spiller.task().reporter;
-        reporter.count(Counter::CombineInputRecords, drained.records);
-        reporter.count(Counter::CombineOutputRecords, drained.keys);
         // Keys that seldom repeat cost a probe each and save no sorting.
-        if drained.records < drained.keys + drained.keys / 4 {
-            self.table = None;
+        if self.empty_table()?.is_some_and(|it| it.records < it.keys + it.keys / 4) {
+            (self.table, self.buffers.spiller.combines) = (None, true);
         }
         Ok(())
     }
 
+    fn empty_table(&mut self) -> Result<Option<Drained>, Failure> {
+        let Some(table) = &mut self.table else { return Ok(None) };
+        let drained = table.drain(|key, value| self.buffers.push(key, value))?;
+        let reporter = &self.buffers.spiller.task().reporter;
+        reporter.count(Counter::CombineInputRecords, drained.records);
+        reporter.count(Counter::CombineOutputRecords, drained.keys);
+        Ok(Some(drained))
+    }
+
     /// The map's whole output, in the order in which equal keys must be merged.
     pub fn finish(mut self) -> Result<Vec<Run>, Failure> {
-        self.drain_table()?;
+        self.empty_table()?;
         self.table = None;
         let prefix_bytes = self.records * self.serialized_len(0, 0) + self.long_prefix_bytes;
         let buffers = &mut self.buffers;
         let reporter = &buffers.spiller.task().reporter;
         reporter.count(Counter::MapOutputBytes, self.payload_bytes + prefix_bytes);
         let last = buffers.filling.take().filter(|buffer| !buffer.is_empty());
-        let last = last.map(|buffer| buffers.spiller.spill(buffer).map(|(run, _)| run));
-        buffers.await_spill()?;
-        buffers.runs.extend(last.transpose()?);
+        let last = last.map(|buffer| buffers.spiller.spill(buffer));
+        let earlier = buffers.await_spill()?;
+        let (run, emptied) = last.transpose()?.unzip();
+        buffers.runs.extend(run);
+        buffers.spiller.task().job.spare_buffers.give(earlier.into_iter().chain(emptied.flatten()));
         buffers.spiller.merge_if_many(std::mem::take(&mut buffers.runs))
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Registry, Reporter};
+use super::{Registry, Reporter, SpareBuffers};
 use crate::fs::{FileSystems, Path};
 use crate::job::{AttemptId, Plan, Split};
 use crate::output::Committer;
@@ -20,6 +20,9 @@ pub struct JobContext {
     pub shuffle: Shuffle,
     /// The memory that each attempt may use for sorting and merging: see [`super::MemoryPlan`].
     pub task_memory: usize,
+    /// How many attempts may run at once.
+    pub slots: usize,
+    pub spare_buffers: SpareBuffers,
 }
 
 /// One attempt's view of its job. Cheap to clone.

@@ -70,7 +70,7 @@ impl MapSorter {
 
     /// Publishes what has been spilled.
     pub fn publish(mut self) -> Result<Finished, Failure> {
-        self.buffer = None;
+        self.spiller.task().job.spare_buffers.give(self.buffer.take());
         attempt::publish(self.spiller.task(), self.spiller.merge_if_many(self.runs)?)
     }
 }

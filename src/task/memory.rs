@@ -1,6 +1,10 @@
 //! How a process's memory is shared out among its slots.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::format::spare::HELPER_BYTES;
 use crate::job::{Failure, Plan};
+use crate::sort::SortBuffer;
 
 const MIB: usize = 1 << 20;
 
@@ -23,28 +27,66 @@ pub struct MemoryPlan {
     pub task_memory: usize,
     /// What is left for keeping sorted runs out of files.
     pub run_cache: usize,
+    /// How many threads may work at once: the slots', and helpers that have memory of their own.
+    pub threads: usize,
 }
 
 impl MemoryPlan {
     /// Gives as many of `wanted_slots` as fit in `engine_bytes`, and at least one.
-    pub fn new(plan: &Plan, engine_bytes: usize, wanted_slots: usize) -> Result<Self, Failure> {
+    pub fn new(
+        plan: &Plan,
+        engine_bytes: usize,
+        wanted_slots: usize,
+        cores: usize,
+    ) -> Result<Self, Failure> {
         // The rest of such a container is its JVMs', and the planner has made room for this much.
         if let Some(mib) = plan.java.as_ref().and_then(|java| java.engine_mb) {
             let task_memory = mib as usize * MIB;
-            return Ok(MemoryPlan { slots: wanted_slots, task_memory, run_cache: 0 });
+            return Ok(MemoryPlan { slots: wanted_slots, task_memory, run_cache: 0, threads: 0 });
         }
         let least = combiner_buffer(plan)?.unwrap_or(0).max(MIN_TASK_MEMORY);
-        Ok(Self::share(engine_bytes, wanted_slots, least))
+        Ok(Self::share(engine_bytes, wanted_slots, cores, least))
     }
 
-    fn share(engine_bytes: usize, wanted_slots: usize, least_task_memory: usize) -> Self {
+    fn share(
+        engine_bytes: usize,
+        wanted_slots: usize,
+        cores: usize,
+        least_task_memory: usize,
+    ) -> Self {
         let usable = engine_bytes.saturating_sub(PROCESS_OVERHEAD);
         let for_slots = usable - usable / 16;
         let slots = wanted_slots.min(for_slots / (least_task_memory + SLOT_OVERHEAD)).max(1);
         let share = (for_slots / slots).saturating_sub(SLOT_OVERHEAD);
         let task_memory = share.min(MAX_TASK_MEMORY).max(least_task_memory);
-        let run_cache = usable.saturating_sub(slots * (task_memory + SLOT_OVERHEAD));
-        MemoryPlan { slots, task_memory, run_cache }
+        let rest = usable.saturating_sub(slots * (task_memory + SLOT_OVERHEAD));
+        let helpers = cores.saturating_sub(slots).min(rest / HELPER_BYTES);
+        let (run_cache, threads) = (rest - helpers * HELPER_BYTES, cores.min(slots + helpers));
+        MemoryPlan { slots, task_memory, run_cache, threads }
+    }
+}
+
+/// The emptied sort buffers of maps that have ended. The next map that takes one is spared the
+/// kernel's clearing of its pages. They stand in the memory of those maps' slots, so whatever else
+/// needs that memory releases them first.
+#[derive(Default)]
+pub struct SpareBuffers(Mutex<Vec<SortBuffer>>);
+
+impl SpareBuffers {
+    pub(super) fn take(&self, bytes: usize) -> Option<SortBuffer> {
+        self.all().pop().filter(|buffer| buffer.has_size(bytes))
+    }
+
+    pub(super) fn give(&self, buffers: impl IntoIterator<Item = SortBuffer>) {
+        self.all().extend(buffers);
+    }
+
+    pub(super) fn release(&self) {
+        let _dropped_outside_the_lock = std::mem::take(&mut *self.all());
+    }
+
+    fn all(&self) -> MutexGuard<'_, Vec<SortBuffer>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -75,12 +117,13 @@ mod tests {
     fn the_shares_never_add_up_to_more_than_the_budget() {
         for budget in [64, 256, 1000, 6000, 100_000].map(|mib| mib * MIB) {
             for wanted in [1, 2, 64] {
-                let plan = MemoryPlan::share(budget, wanted, budget / 400 + MIN_TASK_MEMORY);
+                let plan = MemoryPlan::share(budget, wanted, 16, budget / 400 + MIN_TASK_MEMORY);
                 let slots = plan.slots * (plan.task_memory + SLOT_OVERHEAD);
-                assert!(PROCESS_OVERHEAD + slots + plan.run_cache <= budget, "{plan:?}");
+                let helpers = plan.threads.saturating_sub(plan.slots) * HELPER_BYTES;
+                assert!(PROCESS_OVERHEAD + slots + helpers + plan.run_cache <= budget, "{plan:?}");
                 assert!((1..=wanted).contains(&plan.slots), "{plan:?}");
             }
         }
-        assert_eq!(MemoryPlan::share(256 * MIB, 64, 64 * MIB).slots, 2);
+        assert_eq!(MemoryPlan::share(256 * MIB, 64, 64, 64 * MIB).slots, 2);
     }
 }

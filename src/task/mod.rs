@@ -22,7 +22,7 @@ mod spill;
 pub use attempt::{Finished, run_map, run_reduce};
 pub use context::{JobContext, TaskContext};
 pub use emitter::Emitter;
-pub use memory::MemoryPlan;
+pub use memory::{MemoryPlan, SpareBuffers};
 pub use operator::{MapOperator, Mapper, ReduceOperator, Reducer};
 pub use partition::{KeyPartitioner, plan_partitioner};
 pub use reduce_input::{ReduceInput, Values};

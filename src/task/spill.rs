@@ -23,11 +23,14 @@ pub(super) type Spilled = (Run, Option<SortBuffer>);
 pub(super) struct Spiller {
     task: TaskContext,
     runs_started: Arc<AtomicU32>,
+    /// Whether spills pass through the combiner, which a fold ahead of the sort makes needless.
+    pub combines: bool,
 }
 
 impl Spiller {
     pub fn new(task: TaskContext) -> Spiller {
-        Spiller { task, runs_started: Arc::default() }
+        let combines = task.plan().reduce.as_ref().is_some_and(|phase| phase.combiner.is_some());
+        Spiller { task, runs_started: Arc::default(), combines }
     }
 
     pub fn task(&self) -> &TaskContext {
@@ -44,7 +47,8 @@ impl Spiller {
     }
 
     pub fn new_buffer(&self, bytes: usize) -> Result<SortBuffer, Failure> {
-        Ok(SortBuffer::new(bytes, self.phase().reducers, self.phase().order.clone())?)
+        let new = || SortBuffer::new(bytes, self.phase().reducers, self.phase().order.clone());
+        Ok(self.task.job.spare_buffers.take(bytes).map_or_else(new, Ok)?)
     }
 
     pub fn start_run(&self, expected_bytes: usize) -> RunWriter {
@@ -65,7 +69,7 @@ impl Spiller {
         let started = Instant::now();
         let sorted = buffer.sort();
         let mut run = self.start_run(sorted.run_bytes());
-        if self.phase().combiner.is_some() {
+        if self.combines {
             run = self.combine(&sorted, run)?;
         } else {
             sorted.write_to(&mut run)?;
@@ -110,6 +114,7 @@ impl Spiller {
         if runs.len() <= MAX_UNMERGED_RUNS {
             return Ok(runs);
         }
+        self.task.job.spare_buffers.release();
         let started = Instant::now();
         let mut merged = self.start_run(runs.iter().map(Run::bytes).sum::<u64>() as usize);
         for partition in 0..self.phase().reducers {
@@ -125,8 +130,7 @@ impl Spiller {
     pub fn merger(&self, segments: Vec<Segment>, memory: usize) -> Result<Merger, Failure> {
         let order = &self.phase().order;
         let segments = sort::narrow(segments, memory, |group| {
-            let bytes: u64 = group.iter().map(|segment| segment.extent.len).sum();
-            let mut run = self.start_run(bytes as usize);
+            let mut run = self.start_run(Segment::total_len(&group) as usize);
             self.copy(Merger::new(group, order.clone()), &mut run)?;
             Ok::<_, Failure>(self.finish_run(run)?.segment(0).expect("no segment is empty"))
         })?;

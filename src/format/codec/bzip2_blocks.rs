@@ -2,22 +2,27 @@
 //!
 //! Blocks are independent but start at any bit. Each begins with one 48-bit marker, and a stream
 //! ends with another. We find a block by searching for these, and give libbzip2 a stream that holds
-//! just that block.
+//! just that block. Spare cores decode the blocks that seem to come next.
 
+use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::ops::Range;
 
 use super::{Codec, Decompressor};
 use crate::format::invalid_data;
+use crate::format::spare::InOrder;
 
 const BLOCK_MARKER: u64 = 0x3141_5926_5359;
-const END_MARKER: u64 = 0x1772_4538_5090;
-const MARKER_BITS: u64 = 48;
-const CRC_BITS: u64 = 32;
+pub(super) const END_MARKER: u64 = 0x1772_4538_5090;
+pub(super) const MARKER_BITS: u64 = 48;
+pub(super) const CRC_BITS: u64 = 32;
 const HEADER_BYTES: u64 = 4;
 
 /// 900,000 symbols of at most 20 bits, and their tables.
 const MAX_BLOCK_BYTES: u64 = 2_400_000;
+
+/// Long runs make a block of up to 46 MB, and only one such is held at a time.
+const MAX_GUESS_BYTES: usize = 3 << 20;
 
 /// About once in 20 TB, compressed data happens to hold a marker.
 const MAX_FALSE_MARKERS: usize = 2;
@@ -43,8 +48,9 @@ pub struct Bzip2Blocks<R> {
     /// The marker to go on from; `None` before the first read and at the end.
     next: Option<Marker>,
     has_started: bool,
-    decompressor: Decompressor,
-    stream: Vec<u8>,
+    /// The start of each block in `decoded`, and the first marker after it.
+    guesses: VecDeque<(u64, Marker)>,
+    decoded: InOrder<Option<Vec<u8>>>,
     content: Vec<u8>,
     content_read: usize,
     total_len: u64,
@@ -67,8 +73,8 @@ impl<R: Read> Bzip2Blocks<R> {
             range,
             next: None,
             has_started: false,
-            decompressor: Decompressor::new(Codec::Bzip2),
-            stream: Vec::new(),
+            guesses: VecDeque::new(),
+            decoded: InOrder::default(),
             content: Vec::new(),
             content_read: 0,
             total_len: 0,
@@ -141,39 +147,81 @@ impl<R: Read> Bzip2Blocks<R> {
 
     /// Decompresses the block at bit `start` into `content`, and returns the marker after it.
     fn decode_block(&mut self, start: u64) -> io::Result<Option<Marker>> {
-        let mut from = start + MARKER_BITS + CRC_BITS;
-        let mut error = None;
-        for _ in 0..=MAX_FALSE_MARKERS {
-            let Some(end) = self.find_marker(from)? else { break };
-            self.build_stream(start..end.bit);
-            match self.decompressor.decompress(&self.stream, &mut self.content, usize::MAX) {
-                Ok(()) => return Ok(Some(end)),
-                Err(_) => self.content.clear(),
-            }
-            error = Some(invalid_data(format!("the bzip2 block at byte {} is damaged", start / 8)));
-            from = end.bit + 1;
+        if self.guesses.front().is_some_and(|&(bit, _)| bit != start) {
+            (self.guesses, self.decoded) = Default::default();
         }
-        Err(error.unwrap_or_else(cut))
+        if self.guesses.is_empty() && !self.guess(start)? {
+            return Err(cut());
+        }
+        while self.decoded.wants_more() {
+            match self.guess_next() {
+                Ok(true) => {}
+                Err(error) if error.kind() != io::ErrorKind::InvalidData => return Err(error),
+                // Damage is reported when its turn comes.
+                _ => break,
+            }
+        }
+        let (_, end) = self.guesses.pop_front().expect("this block is among them");
+        match self.decoded.pop().flatten() {
+            Some(content) => self.content = content,
+            None => return self.decode_awkward_block(start),
+        }
+        Ok(Some(end))
     }
 
-    /// Puts in `stream` a header, the block in `bits`, and a stream's end.
-    fn build_stream(&mut self, bits: Range<u64>) {
+    /// For a block that is very large, holds a false marker, or is damaged.
+    fn decode_awkward_block(&mut self, start: u64) -> io::Result<Option<Marker>> {
+        let mut from = start + MARKER_BITS + CRC_BITS;
+        for _ in 0..=MAX_FALSE_MARKERS {
+            let Some(end) = self.find_marker(from)? else { break };
+            if let Some(content) = decode(&self.stream_of(start..end.bit), usize::MAX) {
+                self.content = content;
+                return Ok(Some(end));
+            }
+            from = end.bit + 1;
+        }
+        Err(invalid_data(format!("the bzip2 block at byte {} is damaged", start / 8)))
+    }
+
+    /// Starts decoding from bit `start` to the next marker, if there is one.
+    fn guess(&mut self, start: u64) -> io::Result<bool> {
+        let Some(end) = self.find_marker(start + MARKER_BITS + CRC_BITS)? else { return Ok(false) };
+        let stream = self.stream_of(start..end.bit);
+        self.decoded.push(move || decode(&stream, MAX_GUESS_BYTES))?;
+        self.guesses.push_back((start, end));
+        Ok(true)
+    }
+
+    /// Guesses at the block after the last guess, if it starts in the range.
+    fn guess_next(&mut self) -> io::Result<bool> {
+        let mut next = self.guesses.back().map(|&(_, end)| end);
+        if let Some(end) = next.filter(|marker| !marker.is_block) {
+            next = self.find_marker(end.bit + MARKER_BITS)?;
+        }
+        match next {
+            Some(Marker { bit, is_block: true }) if bit / 8 < self.range.end => self.guess(bit),
+            _ => Ok(false),
+        }
+    }
+
+    /// A header, the block in `bits`, and a stream's end.
+    fn stream_of(&self, bits: Range<u64>) -> Vec<u8> {
         let block = &self.buffer[(bits.start / 8 - self.buffer_offset) as usize..];
         let (shift, len) = (bits.start % 8, bits.end - bits.start);
         let aligned = block
             .windows(2)
             .map(|pair| (u16::from_be_bytes([pair[0], pair[1]]) << shift >> 8) as u8);
-        self.stream.clear();
-        self.stream.extend_from_slice(b"BZh9");
-        self.stream.extend(aligned.take(len as usize / 8 + 1));
+        let mut stream = b"BZh9".to_vec();
+        stream.extend(aligned.take(len as usize / 8 + 1));
         // The checksum of a stream of one block is that block's, which follows its marker.
-        let crc = self.stream[10..14].iter().fold(0, |crc, &byte| crc << 8 | byte as u128);
+        let crc = stream[10..14].iter().fold(0, |crc, &byte| crc << 8 | byte as u128);
         let spare_bits = len % 8;
-        let spare = self.stream.pop().unwrap_or(0) as u128 >> (8 - spare_bits);
+        let spare = stream.pop().unwrap_or(0) as u128 >> (8 - spare_bits);
         let tail = (spare << MARKER_BITS | END_MARKER as u128) << CRC_BITS | crc;
         let tail_bits = spare_bits + MARKER_BITS + CRC_BITS;
         let tail = (tail << (128 - tail_bits)).to_be_bytes();
-        self.stream.extend_from_slice(&tail[..tail_bits.div_ceil(8) as usize]);
+        stream.extend_from_slice(&tail[..tail_bits.div_ceil(8) as usize]);
+        stream
     }
 
     /// The first marker that starts at or after bit `from`, or `None` at the end of the file.
@@ -203,6 +251,12 @@ impl<R: Read> Bzip2Blocks<R> {
             }
         }
     }
+}
+
+fn decode(stream: &[u8], limit: usize) -> Option<Vec<u8>> {
+    let mut content = Vec::new();
+    Decompressor::new(Codec::Bzip2).decompress(stream, &mut content, limit).ok()?;
+    Some(content)
 }
 
 fn cut() -> io::Error {

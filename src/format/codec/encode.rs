@@ -4,7 +4,9 @@ use std::io::{self, Write};
 
 use zstd::stream::raw::{InBuffer, Operation, OutBuffer};
 
-use super::{Codec, blocks::BlockWriter};
+use super::Codec;
+use super::blocks::BlockWriter;
+use super::pieces::Pieces;
 
 /// The spare room that each step of a library's compressor is given.
 const STEP_BYTES: usize = 32 << 10;
@@ -15,7 +17,7 @@ pub struct Compressor(State);
 enum State {
     Deflate(flate2::Compress),
     /// Made anew for each stream, since libbzip2 has no reset.
-    Bzip2(Option<bzip2::Compress>),
+    Bzip2,
     Zstd(zstd::stream::raw::Encoder<'static>),
     Blocks(BlockWriter),
 }
@@ -27,7 +29,7 @@ impl Compressor {
         Ok(Self(match codec {
             Codec::Zlib => State::Deflate(flate2::Compress::new(level, true)),
             Codec::Gzip => State::Deflate(flate2::Compress::new_gzip(level, 15)),
-            Codec::Bzip2 => State::Bzip2(None),
+            Codec::Bzip2 => State::Bzip2,
             Codec::Zstd => {
                 let mut encoder = zstd::stream::raw::Encoder::new(zstd::DEFAULT_COMPRESSION_LEVEL)?;
                 encoder.set_parameter(zstd::stream::raw::CParameter::ChecksumFlag(true))?;
@@ -50,41 +52,26 @@ impl Compressor {
         self.write(input, true, out)
     }
 
-    /// Takes all of `input`. With `is_last`, ends the stream and is ready for another.
+    /// Takes all of `input`. With `is_last`, ends the stream and is ready for another. Deflate and
+    /// bzip2 always end it, since [`Pieces`] writes their longer streams.
     fn write(&mut self, mut input: &[u8], is_last: bool, out: &mut Vec<u8>) -> io::Result<()> {
         match &mut self.0 {
             State::Blocks(writer) => writer.write(input, is_last, out)?,
-            State::Deflate(state) => {
-                use flate2::FlushCompress::{Finish, None};
-                while is_last || !input.is_empty() {
-                    out.reserve(STEP_BYTES);
-                    let before = state.total_in();
-                    let status =
-                        state.compress_vec(input, out, if is_last { Finish } else { None })?;
-                    input = &input[(state.total_in() - before) as usize..];
-                    if status == flate2::Status::StreamEnd {
-                        state.reset();
-                        break;
-                    }
+            State::Deflate(state) => loop {
+                out.reserve(STEP_BYTES);
+                let before = state.total_in();
+                let status = state.compress_vec(input, out, flate2::FlushCompress::Finish)?;
+                input = &input[(state.total_in() - before) as usize..];
+                if status == flate2::Status::StreamEnd {
+                    break state.reset();
                 }
-            }
-            State::Bzip2(slot) => {
-                use bzip2::Action::{Finish, Run};
+            },
+            State::Bzip2 => {
                 // A level is a block size, in units of 100,000 bytes, and costs memory to match.
-                let level = if is_last { (input.len() / 100_000 + 1).min(9) as u32 } else { 9 };
-                let state = slot
-                    .get_or_insert_with(|| bzip2::Compress::new(bzip2::Compression::new(level), 0));
-                while is_last || !input.is_empty() {
-                    out.reserve(STEP_BYTES);
-                    let before = state.total_in();
-                    let status =
-                        state.compress_vec(input, out, if is_last { Finish } else { Run })?;
-                    input = &input[(state.total_in() - before) as usize..];
-                    if status == bzip2::Status::StreamEnd {
-                        *slot = None;
-                        break;
-                    }
-                }
+                let level = bzip2::Compression::new((input.len() / 100_000 + 1).min(9) as u32);
+                let mut encoder = bzip2::write::BzEncoder::new(out, level);
+                encoder.write_all(input)?;
+                encoder.finish()?;
             }
             State::Zstd(encoder) => {
                 let mut input = InBuffer::around(input);
@@ -106,14 +93,24 @@ impl Compressor {
 /// Compresses a file. Only [`finish`](Self::finish) completes it.
 pub struct Encoder<W> {
     output: W,
-    compressor: Compressor,
+    stream: Stream,
     compressed: Vec<u8>,
+}
+
+enum Stream {
+    Whole(Compressor),
+    InPieces(Pieces),
 }
 
 impl<W: Write> Encoder<W> {
     /// Fails unless the codec [`is_writable`](Codec::is_writable).
     pub fn new(codec: Codec, output: W) -> io::Result<Self> {
-        Ok(Self { output, compressor: Compressor::new(codec)?, compressed: Vec::new() })
+        let mut compressed = Vec::new();
+        let stream = match Pieces::start(codec, &mut compressed) {
+            Some(pieces) => Stream::InPieces(pieces),
+            None => Stream::Whole(Compressor::new(codec)?),
+        };
+        Ok(Self { output, stream, compressed })
     }
 
     /// Ends the stream and gives back the writer, unflushed.
@@ -123,9 +120,11 @@ impl<W: Write> Encoder<W> {
     }
 
     fn pass_on(&mut self, input: &[u8], is_last: bool) -> io::Result<()> {
-        self.compressed.clear();
-        self.compressor.write(input, is_last, &mut self.compressed)?;
-        self.output.write_all(&self.compressed)
+        match &mut self.stream {
+            Stream::Whole(compressor) => compressor.write(input, is_last, &mut self.compressed),
+            Stream::InPieces(pieces) => pieces.write(input, is_last, &mut self.compressed),
+        }?;
+        self.output.write_all(self.compressed.drain(..).as_slice())
     }
 }
 

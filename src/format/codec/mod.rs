@@ -8,6 +8,7 @@ mod bzip2_blocks;
 mod decode;
 mod encode;
 mod lzop;
+mod pieces;
 #[cfg(test)]
 mod tests;
 

@@ -123,3 +123,25 @@ fn damage_is_noticed_wherever_there_is_a_checksum() {
         }
     }
 }
+
+/// The libraries' own readers stop after one stream, and check its trailer.
+#[test]
+fn a_file_of_many_pieces_is_one_stream() {
+    crate::format::spare::allow(64);
+    let runs_of_four: Vec<u8> = (0..1_500_000).map(|i| (i / 4 % 251) as u8).collect();
+    for content in [sample(0), sample(1), sample(700 << 10), sample(2_500_000), runs_of_four] {
+        for codec in [Codec::Zlib, Codec::Gzip, Codec::Bzip2] {
+            let mut encoder = Encoder::new(codec, Vec::new()).unwrap();
+            content.chunks(300_001).for_each(|chunk| encoder.write_all(chunk).unwrap());
+            let file = encoder.finish().unwrap();
+            let (mut rest, mut back) = (&file[..], Vec::new());
+            match codec {
+                Codec::Zlib => flate2::bufread::ZlibDecoder::new(&mut rest).read_to_end(&mut back),
+                Codec::Gzip => flate2::bufread::GzDecoder::new(&mut rest).read_to_end(&mut back),
+                _ => bzip2::bufread::BzDecoder::new(&mut rest).read_to_end(&mut back),
+            }
+            .unwrap();
+            assert!(back == content && rest.is_empty(), "{codec} {}", content.len());
+        }
+    }
+}

@@ -11,6 +11,7 @@ use tracing::info;
 use super::container::{Container, SHUFFLE_SERVICE, link_side_files, variable};
 use super::server::{Briefing, Hello, Share};
 use super::staging::Staging;
+use crate::format::spare;
 use crate::job::{Failure, Plan};
 use crate::operator::starts_children;
 use crate::output::FileCommitter;
@@ -90,7 +91,11 @@ fn job_context(
     let percent =
         if starts_children(&plan) { ENGINE_PERCENT_BESIDE_SCRIPTS } else { ENGINE_PERCENT };
     let engine_bytes = ((share.memory_mb << 20) / 100 * percent) as usize;
-    let memory = MemoryPlan::new(&plan, engine_bytes, share.slots as usize)?;
+    // The node's other cores belong to other containers.
+    let slots = share.slots as usize;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from).min(2 * slots);
+    let memory = MemoryPlan::new(&plan, engine_bytes, slots, cores)?;
+    spare::allow(memory.threads);
     let file_systems = container.ticket.file_systems(&plan.conf);
     let (output, app_attempt) = (plan.output.dir.clone(), container.id.attempt.attempt);
     let committer = FileCommitter::new(output, app_attempt, &plan.conf, &file_systems)?;
@@ -110,6 +115,8 @@ fn job_context(
         file_systems,
         committer: Arc::new(committer),
         task_memory: memory.task_memory,
+        slots: memory.slots,
+        spare_buffers: Default::default(),
     };
     Ok((context, memory.slots as u32))
 }
