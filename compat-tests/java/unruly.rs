@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::{assert_levels, job, lines, local, on_yarn};
-use crate::harness::{Case, wait_until};
+use crate::harness::{Case, RunExt, hadoop_home, wait_until};
 
 const APART: &str = "-D stampede.java.check-statics=false -D unruly.processes={dir}/processes";
 
@@ -38,8 +38,10 @@ fn no_attempt_finds_what_another_left_though_they_share_jvms() {
 #[test]
 #[ignore = "long suite"]
 fn nor_does_one_on_hadoop() {
-    let both = with_deeds(on_yarn(), &TRACES).compare(unruly(""));
-    assert_eq!(both.hadoop.text(), NOTHING_FOUND);
+    // A task that closes HDFS fails on either engine.
+    let traces: Vec<_> = TRACES.into_iter().filter(|&deed| deed != "close").collect();
+    let both = with_deeds(on_yarn(), &traces).compare(unruly(""));
+    assert_eq!(both.hadoop.text(), NOTHING_FOUND.split_once('\n').unwrap().1);
 }
 
 #[test]
@@ -54,6 +56,25 @@ fn so_does_one_whose_static_field_is_far_from_its_mapper() {
     let ours = local().input("in", "line\n").compare(job("Distant", "in out")).stampede;
     assert!(ours.run.stderr.contains("the static field Options.SUFFIX"), "{}", ours.run);
     assert_eq!(ours.text(), "0\tline-told\n");
+}
+
+#[test]
+fn a_jobs_habits_work_as_on_hadoop() {
+    let settings = "<configuration>\
+        <property><name>mapreduce.job.reduces</name><value>2</value></property>\
+        <property><name>mapreduce.job.counters.max</name><value>200</value></property>\
+        </configuration>";
+    let case = local().input("in/a", "a\n").input("in/b", "b\n").file("my-default.xml", settings);
+    let options = "-conf my-default.xml -D mapreduce.local.map.tasks.maximum=1";
+    let args = job("Habits", &format!("{options} in out"));
+    // In a JVM of its own, since it changes the JVM for good.
+    let hadoop = hadoop_home().join("bin/hadoop");
+    let theirs = case.outcome("hadoop", || case.command(hadoop, &args).run());
+    let ours = case.outcome("stampede", || case.stampede(&args).ok());
+    assert_levels(&ours.run, &["native-sort"]);
+    assert_eq!(ours.files, theirs.files, "{}", theirs.run);
+    assert_eq!(ours.files["shard-1/part-r-00001"], b"b\t0,5 09:00\n");
+    assert_eq!((ours.run.counter("counter 149"), ours.run.counter("Killed map tasks")), (2, 1));
 }
 
 #[test]
@@ -95,10 +116,33 @@ fn each_way_to_die_fails_the_job_as_on_hadoop() {
 #[test]
 #[ignore = "long suite"]
 fn a_task_that_needs_its_whole_heap_gets_it_uncharged() {
-    let case = with_deeds(on_yarn(), &["hoard"]);
-    let options = "-D mapreduce.map.maxattempts=1 -D unruly.mb=330 \
-        -D 'mapreduce.map.java.opts=-Xmx400m -XX:+UseSerialGC'";
-    assert_eq!(case.stampede(unruly(options)).ok().counter("Killed map tasks"), 1);
+    for on_error in ["", "-XX:+ExitOnOutOfMemoryError"] {
+        let case = with_deeds(on_yarn(), &["hoard"]);
+        let options = format!(
+            "-D mapreduce.map.maxattempts=1 -D unruly.mb=330 \
+             -D 'mapreduce.map.java.opts=-Xmx400m -XX:+UseSerialGC {on_error}'"
+        );
+        assert_eq!(case.stampede(unruly(&options)).ok().counter("Killed map tasks"), 1);
+    }
+}
+
+#[test]
+fn reuse_can_be_turned_off() {
+    let case = with_deeds(local(), &["print", "print"]);
+    case.stampede(unruly("-D stampede.java.reuse=false -D mapreduce.local.map.tasks.maximum=1"))
+        .ok();
+    assert_eq!(BTreeSet::from_iter(lines(&case, "processes")).len(), 2);
+}
+
+#[test]
+#[ignore = "long suite"]
+fn a_job_and_its_driver_outlive_the_application_master() {
+    let case = with_deeds(on_yarn(), &["regicide", "print"]);
+    let run = case.stampede(unruly("")).ok();
+    assert!(case.path("processes.crowned").exists(), "{run}");
+    let found = "print\t0 null false none\nregicide\t0 null false none\n";
+    assert_eq!(case.read("out/part-r-00000"), found.as_bytes());
+    assert_eq!(run.counter("Map input records"), 2);
 }
 
 fn a_driver_kills_its_job(case: Case) {

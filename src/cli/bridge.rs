@@ -16,7 +16,7 @@ use super::command::JobCommand;
 use super::stock::Hadoop;
 use crate::conf;
 use crate::fs::FileSystems;
-use crate::operator::java::BRIDGE;
+use crate::operator::java::{BRIDGE, LATE_COMPILER};
 use crate::planner::java::Verdict;
 
 /// Names a file for the verdict on a driver's first job, which is then not run.
@@ -60,7 +60,7 @@ pub fn attach(hadoop: &mut Command) -> Result<()> {
     }
     let (agent, options) = (format!("-javaagent:{jar}"), env::var(OPTIONS).unwrap_or_default());
     if !options.contains(&agent) {
-        hadoop.env(OPTIONS, format!("{options} {agent}"));
+        hadoop.env(OPTIONS, format!("{LATE_COMPILER} {options} {agent}"));
     }
     Ok(())
 }

@@ -73,10 +73,20 @@ impl Scheduler {
         while self.may_start(TaskKind::Reduce)
             && let Some(&index) = self.reduce_queue.first()
         {
-            let Some(id) = self.free_workers().next() else { break };
+            let takes_cold = !self.prefers_warm_workers();
+            let suits = |id: &WorkerId| takes_cold || self.workers[id].is_warm;
+            let Some(id) = self.free_workers().find(suits) else { break };
             self.launch(self.job.task(TaskKind::Reduce, index), id);
         }
         self.plan_review();
+    }
+
+    /// While maps run, a cold worker has time to warm up. Once they are done, a short reducer ends
+    /// sooner if it queues for a warm one.
+    pub(super) fn prefers_warm_workers(&self) -> bool {
+        self.maps.done > 0
+            && self.maps.running + self.maps.waiting == 0
+            && self.now < self.last_map_done + self.policy.warmth_wait
     }
 
     pub(super) fn free_workers(&self) -> impl Iterator<Item = WorkerId> {
@@ -198,7 +208,7 @@ impl Scheduler {
         self.attempts.insert(id, attempt);
         self.change_worker(worker, |worker| {
             worker.attempts.push(id);
-            worker.exclusive = alone;
+            (worker.exclusive, worker.is_warm) = (alone, true);
         });
         self.actions.push_back(Action::Launch { attempt: id, worker });
     }

@@ -18,6 +18,9 @@ pub struct Policy {
     /// How long a worker with no split on its host waits before it takes any. After half of
     /// this it takes one from its rack.
     pub locality_wait: Duration,
+    /// How long the last reducers wait for a worker that has run a task, rather than go to one that
+    /// must first start a JVM.
+    pub warmth_wait: Duration,
     /// How many failed attempts make us shun a host.
     pub failures_per_host: Option<u32>,
     /// No host is shunned once this percentage of them would be, since the job is then at fault.
@@ -60,6 +63,7 @@ impl Policy {
             reduce_share: conf.get_float("yarn.app.mapreduce.am.job.reduce.rampup.limit", 0.5)?,
             task_timeout: (timeout > 0).then(|| Duration::from_millis(timeout as u64)),
             locality_wait: Duration::from_millis(conf.get_int("stampede.locality.wait.ms", 1000)?),
+            warmth_wait: Duration::ZERO,
             failures_per_host: shun.then_some(failures_per_host.max(1)),
             // Hadoop's -1 means that there is no limit.
             shunned_percent_limit: percent.try_into().unwrap_or(u32::MAX),

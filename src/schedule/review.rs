@@ -7,7 +7,7 @@ use super::state::{Attempt, AttemptState, Worker};
 use crate::job::{AttemptId, Failure, FailureKind, TaskKind};
 
 const REVIEW_PERIOD: Duration = Duration::from_millis(500);
-/// The period while maps wait beside free slots.
+/// The period while tasks wait beside free slots.
 const WAITING_REVIEW_PERIOD: Duration = Duration::from_millis(50);
 /// How long a killed attempt may keep its slot before its whole worker is ended.
 const KILL_GRACE: Duration = Duration::from_secs(5);
@@ -35,7 +35,7 @@ impl Scheduler {
     }
 
     pub(super) fn plan_review(&mut self) {
-        if self.maps.waiting > 0 && !self.free.is_empty() {
+        if (self.maps.waiting > 0 || self.prefers_warm_workers()) && !self.free.is_empty() {
             self.next_review = self.next_review.min(self.now + WAITING_REVIEW_PERIOD);
         }
         let starved = self.maps.waiting > 0 && self.maps.running == 0;

@@ -250,6 +250,7 @@ impl Scheduler {
             attempts: Vec::new(),
             exclusive: false,
             recalled: false,
+            is_warm: false,
             hungry_since: None,
             idle_since: self.now,
         };

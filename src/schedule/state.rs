@@ -130,6 +130,8 @@ pub(super) struct Worker {
     /// Whether its one attempt must stay the only one.
     pub exclusive: bool,
     pub recalled: bool,
+    /// Whether it has been given an attempt.
+    pub is_warm: bool,
     /// Since when it has found no split on its host.
     pub hungry_since: Option<Duration>,
     /// When an attempt last left it.

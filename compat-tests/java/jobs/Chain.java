@@ -16,14 +16,27 @@ import org.apache.hadoop.util.ToolRunner;
 
 /**
  * Runs chain.length jobs, each of which marks the lines that the one before has written. The first
- * has a twin that runs at the same time if chain.twin is set.
+ * has a twin that runs at the same time if chain.twin is set. With chain.rounds, a mark takes that
+ * much computing.
  */
 public class Chain extends Configured implements Tool {
   public static class Mark extends Mapper<LongWritable, Text, Text, NullWritable> {
+    private int rounds;
+
+    @Override
+    protected void setup(Context context) {
+      rounds = context.getConfiguration().getInt("chain.rounds", 0);
+    }
+
     @Override
     protected void map(LongWritable offset, Text line, Context context)
         throws IOException, InterruptedException {
-      context.write(new Text(line + context.getJobName()), NullWritable.get());
+      long work = line.hashCode();
+      for (int round = 0; round < rounds; round++) {
+        work = Long.rotateLeft(work * 0x9e3779b97f4a7c15L, 23) + round;
+      }
+      String mark = rounds == 0 ? context.getJobName() : " " + work;
+      context.write(new Text(line + mark), NullWritable.get());
     }
   }
 

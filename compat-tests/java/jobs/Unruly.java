@@ -50,6 +50,7 @@ public class Unruly extends Configured implements Tool {
         case "exit" -> System.exit(0);
         case "throw" -> throw new IllegalStateException("a bad deed");
         case "hang" -> sleep();
+        case "regicide" -> killFirstMaster(new File(conf.get("unruly.processes") + ".crowned"));
         case "hoard" -> {
           List<byte[]> hoard = new ArrayList<>();
           for (int left = conf.getInt("unruly.mb", Integer.MAX_VALUE); left > 0; left--) {
@@ -58,6 +59,26 @@ public class Unruly extends Configured implements Tool {
         }
         default -> throw new IOException("no such deed");
       }
+    }
+
+    /** Kills this job's own. A later attempt, which runs under a successor, leaves the mark. */
+    private static void killFirstMaster(File mark) throws IOException {
+      String container = System.getenv("CONTAINER_ID");
+      if (!container.matches(".*_01_\\d+")) {
+        mark.createNewFile();
+        return;
+      }
+      String master = container.replaceAll("\\d+$", "000001");
+      for (ProcessHandle process : ProcessHandle.allProcesses().toList()) {
+        String command = process.info().commandLine().orElse("");
+        java.nio.file.Path dir = Paths.get("/proc/" + process.pid() + "/cwd");
+        if (command.contains("application-master")
+            && Files.exists(dir)
+            && Files.readSymbolicLink(dir).endsWith(master)) {
+          process.destroyForcibly();
+        }
+      }
+      sleep();
     }
 
     private static void sleep() {

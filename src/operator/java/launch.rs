@@ -18,6 +18,12 @@ const OPENED_MODULES: &str = "--add-opens=java.base/java.lang=ALL-UNNAMED \
     --add-exports=java.base/sun.net.dns=ALL-UNNAMED \
     --add-exports=java.base/sun.net.util=ALL-UNNAMED";
 
+/// Left to itself, the optimising compiler spends a second on code that only starts Hadoop. What
+/// runs for each record passes these counts in milliseconds.
+pub const LATE_COMPILER: &str = "-XX:Tier4InvocationThreshold=100000 \
+    -XX:Tier4MinInvocationThreshold=20000 -XX:Tier4CompileThreshold=300000 \
+    -XX:Tier4BackEdgeThreshold=800000";
+
 /// How far a JVM is to be like one of Hadoop's.
 #[derive(Clone, Copy)]
 pub struct Mode {
@@ -90,7 +96,7 @@ fn script(java: &JavaPlan, options: &JvmOptions, mode: Mode) -> String {
     let heap = heap.unwrap_or_default();
     format!(
         "export CLASSPATH={shared} STAMPEDE_OWN_CLASSPATH={own}\n\
-         exec {} {} {heap} stampede.bridge.Host",
+         exec {} {LATE_COMPILER} {} {heap} stampede.bridge.Host",
         java.java, options.text
     )
 }

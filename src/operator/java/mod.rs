@@ -21,6 +21,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use committer::JavaCommitter;
 pub use files::{BRIDGE, furnish};
+pub use launch::LATE_COMPILER;
 
 use self::jvm::Jvm;
 use self::launch::{Launch, Mode};
@@ -41,6 +42,10 @@ const LOADER_ERRORS: [&str; 5] = [
     "java.lang.UnsatisfiedLinkError",
     "No suitable driver",
 ];
+
+/// A heap that ran out: in the task, in another thread, and under `-XX:+ExitOnOutOfMemoryError`.
+const HEAP_ERRORS: [&str; 3] =
+    ["java.lang.OutOfMemoryError", "due to Out Of Memory Error", "ended with exit status: 3 "];
 
 /// Waits until the attempt may commit.
 pub type AskToCommit<'a> = &'a dyn Fn() -> Result<(), Failure>;
@@ -67,9 +72,10 @@ impl Host {
             whole_heap: self.whole_heap.load(Relaxed),
         };
         let memory = if mode.whole_heap { LEAST_MEMORY } else { task.job.task_memory };
+        let mut was_used = false;
         let result = hosted::run(task, || {
             let launch = Launch::of_task(task, java, mode);
-            let mut jvm = self.take(&launch).map_or_else(
+            let mut jvm = self.take(&launch).inspect(|_| was_used = true).map_or_else(
                 || launch.start(task.plan(), java, task.attempt.task.job),
                 Ok::<_, Failure>,
             )?;
@@ -99,7 +105,8 @@ impl Host {
             }
             Ok(finished)
         });
-        result.map_err(|failure| self.excuse(failure, java.options(task.attempt.task.kind), mode))
+        let options = java.options(task.attempt.task.kind);
+        result.map_err(|failure| self.excuse(failure, options, mode, was_used))
     }
 
     /// An idle JVM that was started just so. Any other of this slot, or of one that is gone, ends.
@@ -119,16 +126,24 @@ impl Host {
         found
     }
 
-    /// Lets an attempt run again, uncharged and in a JVM just like Hadoop's, if that may help.
-    fn excuse(&self, failure: Failure, options: &JvmOptions, mode: Mode) -> Failure {
+    /// Lets an attempt run again, uncharged and in a JVM just like Hadoop's, if that may help. In a
+    /// JVM that `was_used`, any failure may come of what an earlier attempt left there.
+    fn excuse(
+        &self,
+        failure: Failure,
+        options: &JvmOptions,
+        mode: Mode,
+        was_used: bool,
+    ) -> Failure {
         let mentions = |text: &&str| {
             let mut lines = failure.details.iter().chain([&failure.message]);
             failure.kind == FailureKind::User && lines.any(|line| line.contains(text))
         };
+        let is_suspect = was_used && failure.kind == FailureKind::User;
         let had_less_heap = !mode.single_use || (options.heap_mb.is_some() && !mode.whole_heap);
-        if had_less_heap && mentions(&"java.lang.OutOfMemoryError") {
+        if had_less_heap && HEAP_ERRORS.iter().any(mentions) {
             self.whole_heap.fetch_or(options.heap_mb.is_some(), Relaxed);
-        } else if mode.single_use || !LOADER_ERRORS.iter().any(mentions) {
+        } else if mode.single_use || !(is_suspect || LOADER_ERRORS.iter().any(mentions)) {
             return failure;
         }
         if !self.single_use.swap(true, Relaxed) {

@@ -5,6 +5,7 @@ use super::session::Session;
 use super::wire::{self, tag};
 use crate::job::{Failure, ReducePhase, Sorter};
 use crate::shuffle::CompletionLog;
+use crate::sort::Segment;
 use crate::task::hosted;
 
 pub fn run(
@@ -20,7 +21,7 @@ pub fn run(
         session.send(&mut segments::lay_out(task, fetched)?)?;
         return session.finish();
     }
-    let bytes = fetched.iter().map(|segment| segment.extent.len).sum();
+    let bytes = Segment::total_len(&fetched);
     let records = hosted::merge(task, fetched, merge_memory)?;
     session.signal(tag::GO_ON)?;
     session.feed((records, bytes), &phase.types.key, tag::DONE, |_| Err(wire::garbled()))

@@ -13,6 +13,7 @@ use crate::planner::{self, Error, Framework, paths, security, side_files};
 use crate::sort::{DeclaredKey, KeyOrder};
 
 const KEY: &str = "stampede.java.key";
+const OUTPUT_DIR: &str = "mapreduce.output.fileoutputformat.outputdir";
 const CHECK_STATICS: &str = "stampede.java.check-statics";
 
 /// What the engine takes beside a JVM on YARN if it only moves bytes, and the most if it sorts.
@@ -95,6 +96,10 @@ fn order(
     match (known, conf.get_trimmed(KEY)) {
         (Ok(order), _) => Ok((key, order)),
         (Err(why), None) => Err(Error::Unsupported(format!("{why}; {KEY} can declare the order"))),
+        // The order is checked as reducers run, which is too late for rows in a database.
+        (Err(why), Some(_)) if conf.get_raw(OUTPUT_DIR).is_none() => Err(Error::Unsupported(
+            format!("{why}; {KEY} is only for output in files, whose commit can be withheld"),
+        )),
         (Err(_), Some(text)) => match DeclaredKey::parse(&text) {
             Ok(declared) => Ok((WritableType::Other(class), KeyOrder::Declared(declared))),
             Err(mistake) => Err(Error::Usage(format!("{KEY} is {text:?}: {mistake}"))),

@@ -39,6 +39,10 @@ const COMMIT_WINDOW: Duration = Duration::from_secs(10);
 /// How long a finished job waits for a client that has not yet called, and for one that has.
 const LATE_CLIENT: Duration = Duration::from_secs(3);
 const SLOW_CLIENT: Duration = Duration::from_secs(30);
+/// How long an application may still be reported as running once its ApplicationMaster is killed.
+const KILL_LAG: Duration = Duration::from_millis(500);
+/// Somewhat less than a new JVM takes to load Hadoop.
+const JVM_START: Duration = Duration::from_secs(1);
 /// Hadoop's spacing of attempt numbers between ApplicationMasters.
 const ATTEMPTS_PER_LIFE: u32 = 1000;
 
@@ -193,10 +197,21 @@ impl Master {
         warn!("this ApplicationMaster ends: {reason}");
         self.server.pool.lock().close();
         let Ticket { cluster_conf, user, .. } = &self.container.ticket;
-        let application = self.container.id.attempt.application;
+        let (application, attempt) =
+            (self.container.id.attempt.application, self.journal.app_attempt);
         let state = async {
             let manager = ResourceManager::new(cluster_conf, user, Patience::Submitting)?;
-            manager.report(application).await.map(|report| report.state)
+            // While the ResourceManager is storing a kill, it still says that the job runs.
+            let asked = Instant::now();
+            loop {
+                let report = manager.report(application).await?;
+                let is_stale =
+                    report.state == ApplicationState::Running && report.attempt == attempt;
+                if !is_stale || asked.elapsed() > KILL_LAG {
+                    return Ok::<_, yarn::Error>(report.state);
+                }
+                tokio::time::sleep(KILL_LAG / 50).await;
+            }
         };
         let outcome = match block_on(state) {
             Ok(ApplicationState::Killed) => Outcome::Killed,
@@ -273,6 +288,9 @@ impl Master {
         let StagedJob { job, nodes, uber, .. } = &self.staged;
         let mut policy = Policy::from_conf(&job.plan.conf)?;
         policy.first_attempt = (self.journal.app_attempt - 1) * ATTEMPTS_PER_LIFE;
+        if job.plan.java.as_ref().is_some_and(|java| java.reuse) {
+            policy.warmth_wait = JVM_START;
+        }
         if *uber {
             let locality_wait = Duration::ZERO;
             policy = Policy { failures_per_host: None, idle_limit: None, locality_wait, ..policy };

@@ -109,6 +109,18 @@ fn reducers_run_even_with_no_maps() {
 }
 
 #[test]
+fn the_last_reducers_queue_briefly_for_a_warm_worker() {
+    let mut job = Story::new(&[], &["a"], 3);
+    job.scheduler.policy.warmth_wait = seconds(1.0);
+    assert_eq!(job.join(1, "a", 1), ["m0 on 1"]);
+    assert_eq!(job.finish("m0"), ["commit m0", "r0 on 1"]);
+    assert_eq!(job.join(2, "b", 1), NOTHING);
+    assert_eq!(job.finish("r0"), ["commit r0", "r1 on 1"]);
+    assert_eq!(job.wait(0.9), NOTHING);
+    assert_eq!(job.wait(0.2), ["r2 on 2"]);
+}
+
+#[test]
 fn a_worker_takes_its_host_then_its_rack_then_any_split_largest_first() {
     let mut job = Story::new(&[], &["c", "b", "a", "ca", "d"], 0);
     assert_eq!(job.join(1, "a", 4), ["m2 on 1", "m3 on 1"]);

@@ -17,6 +17,7 @@ public final class Agent {
 
   /** Runs before the driver's {@code main}. */
   public static void premain(String options) {
+    Preload.forDriver();
     try {
       Field providers = Cluster.class.getDeclaredField("frameworkLoader");
       providers.setAccessible(true);

@@ -161,8 +161,10 @@ final class Attempt implements InvocationHandler {
   }
 
   /** What commits the task: nothing here, if the engine is to rename its directory. */
-  private OutputCommitter committing(OutputCommitter own) {
-    return is("ownCommitter") ? own : new NullOutputFormat<>().getOutputCommitter(null);
+  private OutputCommitter committing(OutputCommitter own, JobConf conf) throws IOException {
+    // The driver has seen only the first map's.
+    boolean isKept = is("ownCommitter") || own != null && !JobCommit.isUsual(own, conf);
+    return isKept ? own : new NullOutputFormat<>().getOutputCommitter(null);
   }
 
   private final class Map extends MapTask {
@@ -173,13 +175,13 @@ final class Attempt implements InvocationHandler {
           id.getTaskID().getId(),
           new TaskSplitIndex(host.parameters.get("splitFile"), splitOffset),
           1);
-      abort = () -> committing(committer).abortTask(taskContext);
+      abort = () -> committing(committer, conf).abortTask(taskContext);
     }
 
     @Override
     public void done(TaskUmbilicalProtocol master, TaskReporter reporter)
         throws IOException, InterruptedException {
-      committer = committing(committer);
+      committer = committing(committer, conf);
       super.done(master, reporter);
     }
   }
@@ -187,13 +189,13 @@ final class Attempt implements InvocationHandler {
   private final class Reduce extends ReduceTask {
     Reduce(int maps) {
       super(host.parameters.get("jobFile"), id, id.getTaskID().getId(), maps, 1);
-      abort = () -> committing(committer).abortTask(taskContext);
+      abort = () -> committing(committer, conf).abortTask(taskContext);
     }
 
     @Override
     public void done(TaskUmbilicalProtocol master, TaskReporter reporter)
         throws IOException, InterruptedException {
-      committer = committing(committer);
+      committer = committing(committer, conf);
       super.done(master, reporter);
     }
   }

@@ -26,6 +26,8 @@ import org.slf4j.LoggerFactory;
 final class Client implements InvocationHandler {
   static final Logger LOG = LoggerFactory.getLogger("stampede.Client");
 
+  private static final String POLL_MILLIS = "20";
+
   /** Shared, because every {@code Job} has a client of its own. */
   private static final Map<String, EngineJob> JOBS = new ConcurrentHashMap<>();
 
@@ -90,6 +92,13 @@ final class Client implements InvocationHandler {
     String refusal = job.submit(description, credentials, runtime.equals(Provider.LOCAL));
     if (refusal == null) {
       JOBS.put(id.toString(), job);
+      // The status is at hand, so a driver that polls for it need not sleep for seconds.
+      for (String kind : new String[] {"completion", "progressmonitor"}) {
+        String key = "mapreduce.client." + kind + ".pollinterval";
+        if (Description.isDefault(conf, key)) {
+          conf.set(key, POLL_MILLIS);
+        }
+      }
     } else if (conf.getBoolean("stampede.fallback", true)) {
       LOG.warn("{} runs at level stock: {}", id, refusal);
     } else {

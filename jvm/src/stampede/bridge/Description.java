@@ -3,6 +3,7 @@ package stampede.bridge;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.regex.Pattern;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.WritableComparator;
@@ -13,7 +14,6 @@ import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapred.JobID;
 import org.apache.hadoop.mapreduce.OutputCommitter;
 import org.apache.hadoop.mapreduce.TaskType;
-import org.apache.hadoop.mapreduce.lib.output.FileOutputCommitter;
 import org.apache.hadoop.mapreduce.lib.output.NullOutputFormat;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.util.VersionInfo;
@@ -23,6 +23,9 @@ import org.apache.hadoop.util.VersionInfo;
  * out. src/planner/java/description.rs reads it, and the planner makes every decision.
  */
 final class Description {
+  private static final Pattern HADOOPS_DEFAULTS =
+      Pattern.compile("(core|hdfs|hdfs-rbf|mapred|yarn)-default\\.xml");
+
   private final JobConf conf;
   private final Map<String, String> facts = new HashMap<>();
 
@@ -64,7 +67,7 @@ final class Description {
   /** Whether nobody has chosen the value of {@code key}. */
   static boolean isDefault(Configuration conf, String key) {
     String[] sources = conf.getPropertySources(key);
-    return sources == null || sources.length > 0 && sources[0].endsWith("-default.xml");
+    return sources == null || sources.length > 0 && HADOOPS_DEFAULTS.matcher(sources[0]).matches();
   }
 
   private void put(String fact, Object value) {
@@ -77,16 +80,13 @@ final class Description {
   private void describeCommitter(JobID id)
       throws IOException, InterruptedException, ClassNotFoundException {
     OutputCommitter committer = JobCommit.create(new JobConf(conf), id);
-    Class<?> type = committer.getClass();
     Path output = null;
     if (conf.getUseNewMapper() != JobCommit.usesNewApi(conf)) {
       put("committer", "one for each API");
-    } else if (type == FileOutputCommitter.class) {
-      output = ((FileOutputCommitter) committer).getOutputPath();
-    } else if (type == org.apache.hadoop.mapred.FileOutputCommitter.class) {
+    } else if (!JobCommit.isUsual(committer, conf)) {
+      put("committer", committer.getClass().getName());
+    } else if (committer.getClass().getEnclosingClass() != NullOutputFormat.class) {
       output = FileOutputFormat.getOutputPath(conf);
-    } else if (type.getEnclosingClass() != NullOutputFormat.class) {
-      put("committer", type.getName());
     }
     put("output", output == null ? null : output.getFileSystem(conf).makeQualified(output));
   }

@@ -18,6 +18,7 @@ import org.apache.hadoop.mapreduce.TaskAttemptID;
 import org.apache.hadoop.mapreduce.TaskCompletionEvent;
 import org.apache.hadoop.mapreduce.TaskReport;
 import org.apache.hadoop.mapreduce.TaskType;
+import org.apache.hadoop.mapreduce.counters.LimitExceededException;
 import org.apache.hadoop.security.Credentials;
 
 /** A job that the engine runs, as far as it has told the driver. */
@@ -111,7 +112,7 @@ final class EngineJob {
     } else {
       State ending = State.valueOf(reply.getString());
       String cause = reply.getString();
-      counters = reply.getInt() == 0 && ending == State.SUCCEEDED ? null : CounterNames.read(reply);
+      counters = reply.getInt() == 0 && ending == State.SUCCEEDED ? null : countersOf(reply);
       finish(ending, cause);
     }
   }
@@ -132,7 +133,7 @@ final class EngineJob {
     if (done || !reports.containsKey(task)) {
       TIPStatus ending = done ? TIPStatus.COMPLETE : TIPStatus.valueOf(status.name());
       String[] causes = diagnostics(attempt);
-      Counters own = CounterNames.read(reply);
+      Counters own = countersOf(reply);
       reports.put(
           task,
           new TaskReport(task, 1, status.name(), causes, ending, started, finished, own) {
@@ -141,6 +142,16 @@ final class EngineJob {
               return done ? attempt : super.getSuccessfulTaskAttemptId();
             }
           });
+    }
+  }
+
+  /** Null if they are more than this JVM may hold, which says nothing of the job's fate. */
+  private Counters countersOf(Reply reply) {
+    try {
+      return CounterNames.read(reply);
+    } catch (LimitExceededException error) {
+      Client.LOG.warn("The counters of {} cannot be shown: {}", id, error.getMessage());
+      return null;
     }
   }
 

@@ -28,6 +28,8 @@ import org.apache.hadoop.yarn.YarnUncaughtExceptionHandler;
  * committer. Its standard input is a socket to the engine, which leaves stdout to the job.
  */
 public final class Host {
+  private static final String CLOSE = "dfs.client.block.write.locateFollowingBlock.";
+
   final Channel channel;
   final Map<String, String> parameters;
   private final URL[] ownClassPath;
@@ -55,6 +57,9 @@ public final class Host {
     try {
       Reply order = channel.receive(new Reply());
       Host host = new Host(channel, order.getMap());
+      if (host.parameters.get("runtime").equals(Provider.YARN)) {
+        Preload.forTasks();
+      }
       Thread.setDefaultUncaughtExceptionHandler(new YarnUncaughtExceptionHandler());
       JobCommit commit = new JobCommit(host);
       while (channel.tryReceive(order)) {
@@ -110,7 +115,21 @@ public final class Host {
   }
 
   private JobConf load() throws IOException {
+    // Each of these adds its defaults when it is first used, which has all files parsed again.
+    for (String type : new String[] {"mapred.JobConf", "hdfs.HdfsConfiguration"}) {
+      try {
+        Class.forName(Classes.HADOOP + type);
+      } catch (ClassNotFoundException noHdfs) {
+        break;
+      }
+    }
     JobConf conf = new JobConf(new Path(parameters.get("jobFile")));
+    // A file is seldom complete at once, and Hadoop first sleeps 400 ms. The patience is the same.
+    if (conf.getInt(CLOSE + "initial.delay.ms", 400) == 400
+        && conf.getInt(CLOSE + "retries", 5) == 5) {
+      conf.setInt(CLOSE + "initial.delay.ms", 6);
+      conf.setInt(CLOSE + "retries", 11);
+    }
     Limits.init(conf);
     UserGroupInformation.setConfiguration(conf);
     SecurityUtil.setConfiguration(conf);

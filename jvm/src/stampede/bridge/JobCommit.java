@@ -1,6 +1,9 @@
 package stampede.bridge;
 
 import java.io.IOException;
+import java.util.Objects;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.mapred.FileOutputFormat;
 import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapred.JobContextImpl;
 import org.apache.hadoop.mapred.JobID;
@@ -13,6 +16,8 @@ import org.apache.hadoop.mapreduce.MRJobConfig;
 import org.apache.hadoop.mapreduce.OutputCommitter;
 import org.apache.hadoop.mapreduce.TaskAttemptContext;
 import org.apache.hadoop.mapreduce.TaskType;
+import org.apache.hadoop.mapreduce.lib.output.FileOutputCommitter;
+import org.apache.hadoop.mapreduce.lib.output.NullOutputFormat;
 import org.apache.hadoop.util.ReflectionUtils;
 import org.slf4j.LoggerFactory;
 
@@ -40,6 +45,19 @@ final class JobCommit {
     TaskAttemptContext context = new TaskAttemptContextImpl(conf, first);
     return ReflectionUtils.newInstance(context.getOutputFormatClass(), conf)
         .getOutputCommitter(context);
+  }
+
+  /** Whether it does nothing, or what Hadoop's usual one does in the job's output directory. */
+  static boolean isUsual(OutputCommitter committer, JobConf conf) throws IOException {
+    Class<?> type = committer.getClass();
+    if (type != FileOutputCommitter.class) {
+      return type == org.apache.hadoop.mapred.FileOutputCommitter.class
+          || type.getEnclosingClass() == NullOutputFormat.class;
+    }
+    Path dir = FileOutputFormat.getOutputPath(conf);
+    return Objects.equals(
+        ((FileOutputCommitter) committer).getOutputPath(),
+        dir == null ? null : dir.getFileSystem(conf).makeQualified(dir));
   }
 
   /** Answers every order but that to abort a task, for which nobody waits. */

@@ -10,7 +10,9 @@ import java.net.URLClassLoader;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
+import java.util.TimeZone;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.apache.hadoop.fs.Path;
@@ -32,7 +34,8 @@ final class Launch {
       Pattern.compile(
           "-(javaagent|agent|Xrun|Xdebug|Xlog|Xms|Dcom\\.sun\\.management|XX:StartFlight).*");
 
-  private static final Pattern JVMS_OWN = Pattern.compile("(java|sun|jdk|os|user|com\\.sun)\\..*");
+  private static final Pattern JVMS_OWN =
+      Pattern.compile("(java(?!\\.security\\.)|sun|jdk|os|user|com\\.sun)\\..*");
 
   private Launch() {}
 
@@ -47,6 +50,10 @@ final class Launch {
         options.add(quote(option));
       }
     }
+    // The driver may have set these since it started.
+    options.add(quote("-Duser.timezone=" + TimeZone.getDefault().getID()));
+    addLocale(Locale.getDefault(), "", options);
+    addLocale(Locale.getDefault(Locale.Category.FORMAT), ".format", options);
     for (String name : System.getProperties().stringPropertyNames()) {
       if (!JVMS_OWN.matcher(name).matches()) {
         facts.put(PROPERTY + name, System.getProperty(name));
@@ -68,6 +75,13 @@ final class Launch {
     for (String role : new String[] {"map", "reduce", "committer"}) {
       facts.put(role + "Options", String.join(" ", options));
     }
+  }
+
+  private static void addLocale(Locale locale, String category, List<String> options) {
+    options.add(quote("-Duser.language" + category + "=" + locale.getLanguage()));
+    options.add(quote("-Duser.script" + category + "=" + locale.getScript()));
+    options.add(quote("-Duser.country" + category + "=" + locale.getCountry()));
+    options.add(quote("-Duser.variant" + category + "=" + locale.getVariant()));
   }
 
   /** Adds what the loaders below the system's would search, in their order. */

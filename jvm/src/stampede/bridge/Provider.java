@@ -10,6 +10,7 @@ import org.apache.hadoop.mapred.YARNRunner;
 import org.apache.hadoop.mapred.YarnClientProtocolProvider;
 import org.apache.hadoop.mapreduce.MRConfig;
 import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.mapreduce.counters.Limits;
 import org.apache.hadoop.mapreduce.protocol.ClientProtocol;
 import org.apache.hadoop.mapreduce.protocol.ClientProtocolProvider;
 
@@ -18,7 +19,6 @@ public final class Provider extends ClientProtocolProvider {
   static final String LOCAL = "local";
   static final String YARN = "yarn";
   private static final String OURS = "stampede";
-  private static final String POLL_MILLIS = "20";
 
   /** Whether it answers to {@code local} and {@code yarn} too. */
   private final boolean takesOver;
@@ -47,12 +47,9 @@ public final class Provider extends ClientProtocolProvider {
     if (isAskedFor) {
       runtime = chooseRuntime(conf);
     }
-    // The status is at hand, so a driver that polls for it need not sleep for seconds.
-    for (String kind : new String[] {"completion", "progressmonitor"}) {
-      String key = "mapreduce.client." + kind + ".pollinterval";
-      if (Description.isDefault(conf, key)) {
-        conf.set(key, POLL_MILLIS);
-      }
+    // A JVM reads its limits once, and would otherwise take the site's for the job's counters.
+    if (!Description.isDefault(conf, MRJobConfig.COUNTERS_MAX_KEY)) {
+      Limits.init(conf);
     }
     conf.setBoolean("mapreduce.client.libjars.wildcard", false);
     ClientProtocol stock = runtime.equals(LOCAL) ? local(conf) : yarn(conf);
