@@ -129,6 +129,9 @@ fn a_failed_job_has_its_cause_and_its_counters() {
     let summary = &of(&job.id, "")["job"];
     assert_eq!((&summary["state"], &summary["failedMapAttempts"]), (&"FAILED".into(), &1.into()));
     assert_has(summary["diagnostics"].as_str().unwrap(), &["cannot log in with <hidden>"]);
+    let application = job.id.replace("job_", "application_");
+    let report = job.case.tool("yarn", ["application", "-status", &application]).ok().text();
+    assert_has(&report, &["cannot log in with <hidden>"]);
     let launched = format!("Launched map tasks={}", run.counter("Launched map tasks"));
     let status = mapred(&job.case, &format!("-status {}", job.id));
     assert_has(

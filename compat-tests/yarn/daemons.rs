@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 
 use super::held_job::{HeldJob, NO_SPECULATION, PHASES, signal};
-use crate::harness::{Case, Cluster};
+use crate::harness::{Case, Cluster, wait_until};
 
 /// A silent worker or ApplicationMaster is given up long before YARN would do so.
 const IMPATIENT: &str = "-D stampede.worker.timeout.ms=8000 -D mapreduce.am.max-attempts=4";
@@ -81,6 +81,61 @@ fn a_frozen_node_wakes_after_its_tasks_have_run_elsewhere() {
         frozen.iter().for_each(|&pid| signal(pid, Signal::CONT));
     }
     assert!(job.succeeds().stderr.contains("stopped answering"));
+}
+
+#[test]
+#[ignore = "long: the production cluster"]
+fn a_replaced_application_master_wakes_and_harms_nothing() {
+    let cluster = Cluster::production();
+    let options =
+        format!("{NO_SPECULATION} {IMPATIENT} -D mapreduce.reduce.shuffle.read.timeout=5000");
+    let mut job = HeldJob::start(Case::on(&cluster), &PHASES, &options);
+    for phase in PHASES {
+        let attempt = job.await_running(phase);
+        job.await_client();
+        let (master, node) =
+            (job.master(), cluster.pid(&node_manager(&job.master_host())).unwrap());
+        let log = std::fs::read_link(format!("/proc/{master}/fd/2")).unwrap();
+        // A NodeManager that ran would kill the master once it is replaced.
+        [node, master].into_iter().for_each(|pid| signal(pid, Signal::STOP));
+        job.await_successor(&attempt);
+        signal(master, Signal::CONT);
+        job.wait_until("the old master has left", |job| {
+            job.processes().iter().all(|(pid, _)| *pid != master).then_some(())
+        });
+        assert!(std::fs::read_to_string(log).unwrap().contains("this ApplicationMaster ends"));
+        signal(node, Signal::CONT);
+        job.open(phase);
+    }
+    job.succeeds();
+}
+
+#[test]
+#[ignore = "long: the production cluster"]
+fn the_next_job_removes_the_staging_of_one_that_died_unwatched() {
+    let cluster = Cluster::production();
+    let mut dead = HeldJob::start(Case::on(&cluster), &["map"], "-D mapreduce.am.max-attempts=1");
+    dead.await_running("map");
+    dead.signal_client(Signal::KILL);
+    signal(dead.master(), Signal::KILL);
+    let is_staged = |job: &HeldJob| job.case.hadoop(["fs", "-ls", &job.staging()]).code == 0;
+    wait_until("YARN has failed the job", || {
+        let status = dead.case.tool("yarn", ["application", "-status", &dead.application()]);
+        status.text().contains("Final-State : FAILED").then_some(())
+    });
+    let mut running = HeldJob::start(Case::on(&cluster), &PHASES, "");
+    running.await_running("map");
+    assert!(is_staged(&dead), "its client might still need it");
+
+    // The grace is as long as this timeout.
+    std::thread::sleep(std::time::Duration::from_secs(8));
+    let mut next = start(&cluster);
+    next.wait_until("the dead job's staging is gone", |_| (!is_staged(&dead)).then_some(()));
+    for job in [&running, &next] {
+        PHASES.iter().for_each(|phase| job.open(phase));
+    }
+    running.succeeds();
+    next.succeeds();
 }
 
 #[test]

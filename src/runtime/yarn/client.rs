@@ -13,6 +13,7 @@ use tracing::{info, warn};
 use super::journal::wind_up;
 use super::server::{Hello, KillJob, ToClient, silence_limit};
 use super::submit::{Submitted, submit};
+use super::sweep::sweep;
 use super::{cluster_failure, job_id};
 use crate::conf::Conf;
 use crate::fs::FileSystems;
@@ -57,6 +58,13 @@ pub(in crate::runtime) fn run(
         return Ok(Report::bare(id, Outcome::Submitted));
     }
 
+    let (staging, application, asked) = (submitted.staging.clone(), submitted.id, manager.clone());
+    // Not waited for: what this job has no time for, the next will do.
+    std::thread::spawn(move || {
+        if let Err(failure) = sweep(&staging, application, &asked, vigil.limit) {
+            tracing::debug!("earlier jobs' staging directories were not looked at: {failure}");
+        }
+    });
     let mut log = ClientLog::start(id, options.observer).with_listener(options.listener, &url);
     let (cancel, (master, connected, heard)) = (options.cancel, Default::default());
     let watcher = Watcher { manager, submitted, cancel, master, connected, heard, vigil };

@@ -18,6 +18,7 @@ mod publisher;
 mod server;
 mod staging;
 mod submit;
+mod sweep;
 mod ticket;
 mod tokens;
 mod worker;
