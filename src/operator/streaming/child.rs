@@ -118,7 +118,7 @@ impl Drop for Child {
 
 /// Kills a child that has not been reaped, with its process group and its descendants.
 pub fn kill_family(child: Pid) {
-    let family = family_of(child);
+    let family = freeze_family(child);
     let _ = kill_process_group(child, Signal::KILL);
     for member in family {
         let _ = kill_process(member, Signal::KILL);
@@ -145,11 +145,13 @@ fn reap(id: Pid, flags: libc::c_int) -> io::Result<Option<(ExitStatus, Duration)
     }
 }
 
-/// `root` and its descendants, including those that left its process group, as `timeout` does.
-fn family_of(root: Pid) -> Vec<Pid> {
+/// `root` and its descendants, including those that left its process group, as `timeout` does. Each
+/// is stopped before its children are listed, so that it can fork no more.
+fn freeze_family(root: Pid) -> Vec<Pid> {
     let mut family = vec![root];
     let mut visited = 0;
     while let Some(parent) = family.get(visited) {
+        let _ = kill_process(*parent, Signal::STOP);
         let threads = fs::read_dir(format!("/proc/{}/task", parent.as_raw_nonzero()));
         for thread in threads.into_iter().flatten().flatten() {
             let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
