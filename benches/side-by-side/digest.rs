@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::Result;
+use stampede::format::{Codec, Decoder};
 
 use crate::data::files;
 
@@ -32,7 +33,11 @@ impl Digest {
         let mut digest = Digest { contents: (0, 0), parts: Vec::new(), sorted: true };
         let (mut record, mut previous) = (Vec::new(), Vec::new());
         for path in files(dir)? {
-            let mut file = BufReader::with_capacity(1 << 20, File::open(path)?);
+            let file = BufReader::with_capacity(1 << 20, File::open(&path)?);
+            let mut file: Box<dyn BufRead> = match Codec::from_file_name(&path.to_string_lossy()) {
+                Some(codec) => Box::new(BufReader::new(Decoder::new(codec, file))),
+                None => Box::new(file),
+            };
             let mut part = 0;
             while records.read(&mut file, &mut record)? {
                 let hash = hasher.hash_one(&record);

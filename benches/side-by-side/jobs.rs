@@ -1,18 +1,31 @@
 //! The jobs, and how each engine runs them.
 //!
-//! A command is split as a shell would split it, and then these are filled in:
-//! `{in}` and `{out}`, the directories; `{hadoop}`, the engine's own command; `{settings}`, its `-D`
-//! options; `{timed}`, a prefix that records a script's CPU time; `{mrjob}`, a Python that has
-//! it; `{cores}`; `{checkout}`; Hadoop's two jars, and two of the tests' own. DuckDB's command is a query, and Spark's the
-//! arguments of scripts/SparkToParquet.java.
+//! A command is split as a shell would split it, and then these are filled in: `{in}` and `{out}`,
+//! the directories, and `{local}`, the input on this machine; `{hadoop}`, the engine's own command;
+//! `{settings}`, its `-D` options; `{timed}`, a prefix that records a process's CPU time; `{mrjob}`,
+//! a Python that has it; `{cores}`; `{reducers}`; `{checkout}`; Hadoop's two jars, and two of the
+//! tests' own. DuckDB's command is a query. Spark's, the Rust API's and the floor's are the arguments
+//! of scripts/SparkToParquet.java, rust_jobs.rs and floor.rs.
 
 use clap::ValueEnum;
 
 use crate::data::Shape;
+use crate::shapes;
+
+pub const MB: u64 = 1_000_000;
+pub const BOTH: &[Engine] = &[Engine::Stampede, Engine::Hadoop];
+pub const LOCAL: &[Place] = &[Place::Local];
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Engine {
     Stampede,
+    /// The same job as a Rust program.
+    RustApi,
+    /// The same job as Java classes with no native twin, on stampede and on Hadoop.
+    StampedeJar,
+    HadoopJar,
+    /// No engine, but the least work that any must do.
+    Floor,
     Hadoop,
     /// Hadoop with the whole job inside its ApplicationMaster.
     HadoopUber,
@@ -24,10 +37,15 @@ pub enum Engine {
 impl Engine {
     pub fn runs_at(self, place: Place) -> bool {
         match self {
-            Engine::Stampede | Engine::Hadoop => true,
+            Engine::Stampede | Engine::RustApi | Engine::Floor | Engine::Hadoop => true,
+            Engine::StampedeJar | Engine::HadoopJar => place == Place::Local,
             Engine::HadoopUber => place == Place::Yarn,
             Engine::Duckdb | Engine::GnuSort | Engine::Spark => place == Place::Local,
         }
+    }
+
+    pub fn is_ours(self) -> bool {
+        matches!(self, Engine::Stampede | Engine::RustApi | Engine::StampedeJar)
     }
 }
 
@@ -50,6 +68,10 @@ pub enum Output {
     Parquet,
     /// Standard output that holds this text.
     Mentions(&'static str),
+    /// Files in `{out}`, in any order.
+    Unordered,
+    /// Nothing that could be checked.
+    Meaningless,
 }
 
 pub struct Job {
@@ -57,6 +79,9 @@ pub struct Job {
     pub shape: Shape,
     pub bytes: u64,
     pub places: &'static [Place],
+    pub reducers: u32,
+    /// For every engine that takes settings.
+    pub settings: &'static [&'static str],
     /// The sort buffer in which stock Hadoop holds a whole map's output, so that it spills once.
     pub sort_mb: u32,
     /// Whether the output must hold exactly the input's records.
@@ -68,13 +93,15 @@ pub struct Job {
 }
 
 impl Job {
-    fn new(name: &'static str, shape: Shape, bytes: u64, places: &'static [Place]) -> Job {
+    pub fn new(name: &'static str, shape: Shape, bytes: u64, places: &'static [Place]) -> Job {
         let commands = Vec::new();
         Job {
             name,
             shape,
             bytes,
             places,
+            reducers: 2,
+            settings: &[],
             sort_mb: 256,
             permutes_input: false,
             memory_limit: None,
@@ -87,44 +114,71 @@ impl Job {
         self.bytes <= 1000 || matches!(self.shape, Shape::SmallFiles)
     }
 
-    fn on(mut self, engines: &[Engine], output: Output, command: &str) -> Job {
+    pub fn on(mut self, engines: &[Engine], output: Output, command: &str) -> Job {
         self.commands.extend(engines.iter().map(|&engine| (engine, output, command.to_owned())));
         self
+    }
+
+    /// Adds the tools that sort lines by their bytes.
+    pub fn on_sorters(self) -> Job {
+        let query = duckdb(&format!("FROM {} ORDER BY key", read("key: 'TEXT', value: 'TEXT'")));
+        let job = self.on(&[Engine::Duckdb], Output::Sorted, &query);
+        job.on(&[Engine::GnuSort], Output::Sorted, &gnu_sort("cat", ""))
+    }
+}
+
+pub fn streaming(options: &str) -> String {
+    format!("{{hadoop}} jar {{streaming.jar}} {{settings}} {options} -input {{in}} -output {{out}}")
+}
+
+pub fn duckdb(query: &str) -> String {
+    format!("\"COPY ({query}) TO '{{out}}/part' {TSV}\"")
+}
+
+/// The input as a table of DuckDB's.
+pub fn read(columns: &str) -> String {
+    format!(
+        "read_csv('{{in}}/*', columns={{{columns}}}, delim='\t', quote='', header=false, \
+         auto_detect=false, max_line_size=2000000)"
+    )
+}
+
+/// GNU sort, on the files as `reader` prints them. It reads plain files itself.
+pub fn gnu_sort(reader: &str, options: &str) -> String {
+    let sort = format!("LC_ALL=C sort -S 50% --parallel {{cores}} {options} -o {{out}}/part");
+    match reader {
+        "cat" => format!("sh -c '{sort} {{in}}/*'"),
+        _ => format!("sh -c 'cd {{in}}; {reader} * | {sort}'"),
     }
 }
 
 pub fn all() -> Vec<Job> {
     use Engine::*;
     use Output::*;
-    const MB: u64 = 1_000_000;
-    const BOTH: &[Engine] = &[Stampede, Hadoop];
     const ANYWHERE: &[Place] = &[Place::Local, Place::Yarn];
-    const LOCAL: &[Place] = &[Place::Local];
 
     let examples =
         |name: &str| format!("{{hadoop}} jar {{examples.jar}} {name} {{settings}} {{in}} {{out}}");
-    let streaming = |options: &str| {
-        format!(
-            "{{hadoop}} jar {{streaming.jar}} {{settings}} {options} -input {{in}} -output {{out}}"
-        )
-    };
     let cat = streaming("-mapper cat -reducer cat");
     let scripts = "{checkout}/compat-tests/jobs/scripts";
     let mapper = format!("{{timed}} python3 {scripts}/word_mapper.py");
     let python_wordcount =
         format!("-mapper '{mapper}' -reducer '{{timed}} python3 {scripts}/sum_reducer.py'");
-    let duckdb = |query: &str| format!("\"COPY ({query}) TO '{{out}}/part' {TSV}\"");
-    let read = |columns: &str| {
-        format!(
-            "read_csv('{{in}}/*', columns={{{columns}}}, delim='\t', quote='', header=false, auto_detect=false)"
-        )
-    };
+    let events = read("who: 'TEXT', time: 'BIGINT', value: 'TEXT'");
     let words =
         format!("SELECT unnest(string_split(line, ' ')) AS word FROM {}", read("line: 'TEXT'"));
+
+    let bounded = |name, bytes| {
+        let job = Job::new(name, Shape::Tera, bytes, LOCAL);
+        let job = Job { permutes_input: true, memory_limit: Some(256 << 20), ..job };
+        job.on(&[Stampede], Sorted, &examples("terasort -D stampede.memory.mb=256"))
+    };
 
     let mut jobs = vec![
         Job { sort_mb: 700, ..Job::new("wordcount", Shape::Words, 1000 * MB, ANYWHERE) }
             .on(BOTH, Parts, &examples("wordcount"))
+            .on(&[RustApi], Parts, "{settings} wordcount {in} {out}")
+            .on(&[Floor], Meaningless, "--combined {in} {out}")
             .on(
                 &[Duckdb],
                 Sorted,
@@ -132,23 +186,13 @@ pub fn all() -> Vec<Job> {
                     "SELECT word, count(*) FROM ({words}) GROUP BY word ORDER BY word"
                 )),
             ),
-        Job { permutes_input: true, ..Job::new("terasort", Shape::Tera, 2000 * MB, ANYWHERE) }.on(
-            BOTH,
-            Sorted,
-            &examples("terasort"),
-        ),
+        Job { permutes_input: true, ..Job::new("terasort", Shape::Tera, 2000 * MB, ANYWHERE) }
+            .on(BOTH, Sorted, &examples("terasort"))
+            .on(&[Floor], Meaningless, "--rows {in} {out}"),
         Job { permutes_input: true, ..Job::new("cat", Shape::Lines, 2000 * MB, ANYWHERE) }
             .on(BOTH, Parts, &cat)
-            .on(
-                &[Duckdb],
-                Sorted,
-                &duckdb(&format!("FROM {} ORDER BY key", read("key: 'TEXT', value: 'TEXT'"))),
-            )
-            .on(
-                &[GnuSort],
-                Sorted,
-                "env LC_ALL=C sort -S 50% --parallel {cores} -o {out}/part {in}/part-00000",
-            ),
+            .on(&[Floor], Meaningless, "--scripts 2 {in} {out}")
+            .on_sorters(),
         Job { sort_mb: 10, permutes_input: true, ..Job::new("tiny", Shape::Lines, 1000, ANYWHERE) }
             .on(BOTH, Parts, &cat)
             .on(&[HadoopUber], Sorted, &cat),
@@ -158,13 +202,9 @@ pub fn all() -> Vec<Job> {
             ..Job::new("small-files", Shape::SmallFiles, 4 * MB, &[Place::Yarn])
         }
         .on(BOTH, Parts, &streaming("-mapper cat -reducer cat -numReduceTasks 10")),
-        Job {
-            permutes_input: true,
-            memory_limit: Some(256 << 20),
-            ..Job::new("bounded-sort", Shape::Tera, 5000 * MB, LOCAL)
-        }
-        .on(&[Stampede], Sorted, &examples("terasort -D stampede.memory.mb=256")),
-        Job { sort_mb: 700, ..Job::new("python-wordcount", Shape::Words, 100 * MB, LOCAL) }.on(
+        bounded("bounded-sort-small", 500 * MB),
+        bounded("bounded-sort", 5000 * MB),
+        Job { sort_mb: 700, ..Job::new("python-wordcount", Shape::Words, 100 * MB, ANYWHERE) }.on(
             BOTH,
             Parts,
             &streaming(&python_wordcount),
@@ -175,7 +215,10 @@ pub fn all() -> Vec<Job> {
             &streaming(&format!("-cmdenv PYTHONUNBUFFERED=1 {python_wordcount}")),
         ),
         Job { permutes_input: true, ..Job::new("secondary-sort", Shape::Events, 250 * MB, LOCAL) }
-            .on(BOTH, Parts, &streaming(SECONDARY_SORT)),
+            .on(BOTH, Parts, &streaming(SECONDARY_SORT))
+            .on(&[Floor], Meaningless, "--scripts 2 {in} {out}")
+            .on(&[Duckdb], Unordered, &duckdb(&format!("FROM {events} ORDER BY who, time DESC")))
+            .on(&[GnuSort], Unordered, &gnu_sort("cat", "-k1,1 -k2,2nr")),
         Job { sort_mb: 700, ..Job::new("aggregate", Shape::Words, 100 * MB, LOCAL) }.on(
             BOTH,
             Parts,
@@ -203,6 +246,7 @@ pub fn all() -> Vec<Job> {
         java("java-wordcount", Shape::Words, 1000 * MB, 700, Parts, wordcount),
         java("java-terasort", Shape::Tera, 2000 * MB, 256, Sorted, "{examples.jar} terasort"),
         java("java-secondary-sort", Shape::Events, 1000 * MB, 256, Parts, &declared),
+        java("java-computing", Shape::Words, 4 * MB, 10, Parts, COMPUTING),
         java("java-jvm-sort", Shape::Events, 1000 * MB, 256, Parts, visits),
     ]);
     for (cat, convert, shape) in [
@@ -218,6 +262,14 @@ pub fn all() -> Vec<Job> {
                 .on(&[Spark], Parquet, "{in} {out}/spark"),
         ]);
     }
+    let hdfs = |name| Job {
+        permutes_input: true,
+        ..Job::new(name, Shape::Lines, 2000 * MB, &[Place::Yarn])
+    };
+    let shell = "{timed} {hadoop} fs -D io.file.buffer.size=131072";
+    jobs.push(hdfs("hdfs-read").on(BOTH, Printed, &format!("{shell} -cat {{in}}/*")));
+    jobs.push(hdfs("hdfs-write").on(BOTH, Parts, &format!("{shell} -put {{local}} {{out}}")));
+    jobs.extend(shapes::all());
     let info = Job::new("seq-info", Shape::SmallRecords, 1000 * MB, LOCAL);
     jobs.push(info.on(&[Stampede], Mentions("io.Text"), "{hadoop} seq info {in}/part-00000"));
     jobs
@@ -225,6 +277,10 @@ pub fn all() -> Vec<Job> {
 
 /// DuckDB's options for writing Hadoop's text format.
 pub const TSV: &str = "(FORMAT csv, DELIMITER '\t', QUOTE '', HEADER false)";
+
+/// Two maps whose time all goes to the job's own code.
+const COMPUTING: &str = "{Chain.jar} Chain -D chain.length=1 -D chain.rounds=500000 \
+    -D mapreduce.input.fileinputformat.split.maxsize=2000000";
 
 const SECONDARY_SORT: &str = "-D stream.num.map.output.key.fields=2 \
     -D mapreduce.partition.keypartitioner.options=-k1,1 \

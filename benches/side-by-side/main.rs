@@ -5,6 +5,7 @@
 mod cluster;
 mod data;
 mod digest;
+mod floor;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../compat-tests/harness/install.rs"]
 mod install;
@@ -13,9 +14,13 @@ mod measure;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../compat-tests/harness/run.rs"]
 mod run;
+mod rust_jobs;
+mod shapes;
 mod trial;
 
+use std::env;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
@@ -61,7 +66,19 @@ struct Options {
     bench: bool,
 }
 
-fn main() -> Result<()> {
+fn main() -> Result<ExitCode> {
+    match env::var(trial::ROLE) {
+        Ok(role) if role == name(&Engine::Floor) => floor::main()?,
+        // On YARN a Rust job ships its binary, which is this one.
+        role if role.is_ok() || env::var_os("CONTAINER_ID").is_some() => {
+            return Ok(rust_jobs::main());
+        }
+        _ => run_all()?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn run_all() -> Result<()> {
     let options = Options::parse();
     ensure!(options.bench, "run this with `cargo bench`");
     let temporary = tempfile::tempdir()?;
@@ -131,7 +148,13 @@ impl Options {
         let peer_runs = self.peer_runs.unwrap_or(self.runs);
         for round in 0..self.runs.max(peer_runs) {
             for ((engine, output, command), trials) in &mut entries {
-                if round < if *engine == Engine::Stampede { self.runs } else { peer_runs } {
+                if round
+                    < if matches!(engine, Engine::Stampede | Engine::RustApi | Engine::Floor) {
+                        self.runs
+                    } else {
+                        peer_runs
+                    }
+                {
                     let trial = stage.run(*engine, *output, command)?;
                     eprintln!("{} on {}: {:.3} s", job.name, name(engine), trial.cost.wall);
                     agreement.check(*engine, *output, &trial.digest)?;
@@ -173,6 +196,9 @@ struct Agreement {
 
 impl Agreement {
     fn check(&mut self, engine: Engine, output: Output, digest: &Digest) -> Result<()> {
+        if output == Output::Meaningless {
+            return Ok(());
+        }
         let engine = name(&engine);
         let (found, expected) = (digest.contents, *self.contents.get_or_insert(digest.contents));
         ensure!(found == expected, "{engine} wrote other records: {} for {}", found.0, expected.0);
@@ -186,7 +212,7 @@ impl Agreement {
                 );
             }
             Output::Sorted => ensure!(digest.sorted, "{engine} did not sort its output"),
-            Output::Parquet | Output::Mentions(_) => {}
+            Output::Parquet | Output::Mentions(_) | Output::Unordered | Output::Meaningless => {}
         }
         Ok(())
     }

@@ -19,11 +19,14 @@ const HDFS_INPUT: &str = "/bench/in";
 const HDFS_OUTPUT: &str = "/bench/out";
 
 /// Both engines get these. Neither syncs its output to disk.
-const SHARED_SETTINGS: [&str; 3] = [
-    "mapreduce.job.reduces=2",
-    "fs.local.block.size=134217728",
-    "mapreduce.terasort.final.sync=false",
-];
+const SHARED_SETTINGS: [&str; 2] =
+    ["fs.local.block.size=134217728", "mapreduce.terasort.final.sync=false"];
+
+/// A JVM that has little to do starts sooner without the optimising compiler.
+const QUICK: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
+
+/// Makes this binary one of the engines, in place of the benchmark.
+pub const ROLE: &str = "SIDE_BY_SIDE_ROLE";
 
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
@@ -62,7 +65,7 @@ impl Stage<'_> {
         let scratch = tempfile::tempdir_in(self.input.parent().context("an input has a parent")?)?;
         let (dir, out) = (scratch.path(), scratch.path().join("out"));
         // MapReduce insists on making its own output directory.
-        if !command.contains(" jar ") && self.cluster.is_none() {
+        if !command.contains("{settings}") && self.cluster.is_none() {
             fs::create_dir(&out)?;
         }
         let words = self.words(engine, command, dir)?;
@@ -71,11 +74,16 @@ impl Stage<'_> {
         if command.contains("stampede.java.") {
             env.push(("HADOOP_HOME", hadoop_home().display().to_string()));
         }
+        if let Engine::RustApi | Engine::Floor = engine {
+            env.push((ROLE, crate::name(&engine)));
+        }
         match self.cluster {
             Some(cluster) => {
                 env.push(("HADOOP_CONF_DIR", cluster.conf_dir().display().to_string()))
             }
-            None if engine == Engine::Hadoop => env.push(("HADOOP_OPTS", local_jvm_options())),
+            None if matches!(engine, Engine::Hadoop | Engine::HadoopJar) => {
+                env.push(("HADOOP_OPTS", local_jvm_options()))
+            }
             None if engine == Engine::Spark => env.extend(spark_environment()),
             None => {}
         }
@@ -84,11 +92,17 @@ impl Stage<'_> {
             std::io::copy(&mut fs::File::open(file)?, &mut std::io::sink())?;
         }
         rustix::fs::sync();
-        let cost = measure(&words, &env, dir)?;
+        let mut cost = measure(&words, &env, dir)?;
 
-        if self.cluster.is_some() {
-            self.fs(&["-get", HDFS_OUTPUT, &out.to_string_lossy()]);
+        if self.cluster.is_some() && output != Output::Printed {
+            if output != Output::Meaningless {
+                self.fs(&["-get", HDFS_OUTPUT, &out.to_string_lossy()]);
+            }
             self.fs(&["-rm", "-r", HDFS_OUTPUT]);
+        }
+        if engine == Engine::Floor {
+            let serial: f64 = fs::read_to_string(dir.join("stdout"))?.parse()?;
+            cost.wall = serial.max(cost.cpu / cores() as f64);
         }
         let digest = Digest::of(&as_records(output, dir)?, self.records())?;
         let script_cpu = fs::read_to_string(dir.join("script-times"))
@@ -112,8 +126,9 @@ impl Stage<'_> {
         let mut values = vec![
             ("{in}", input),
             ("{out}", output),
-            ("{hadoop}", text(if engine == Engine::Stampede { self.stampede } else { &stock })),
-            ("{timed}", format!("time -a -f %U,%S -o {}/script-times", dir.display())),
+            ("{local}", text(&self.input)),
+            ("{reducers}", self.job.reducers.to_string()),
+            ("{hadoop}", text(if engine.is_ours() { self.stampede } else { &stock })),
             ("{cores}", cores().to_string()),
             ("{checkout}", text(&checkout(""))),
             ("{streaming.jar}", text(&install::streaming_jar())),
@@ -133,9 +148,13 @@ impl Stage<'_> {
         let mut words = match engine {
             Engine::Duckdb => duckdb(),
             Engine::Spark => spark(),
+            Engine::RustApi | Engine::Floor => vec![text(&std::env::current_exe()?)],
             _ => Vec::new(),
         };
-        for word in shlex::split(command).context("an unclosed quote")? {
+        let timed = format!("time -a -f %U,%S -o {}/script-times", dir.display());
+        for word in
+            shlex::split(&command.replace("{timed}", &timed)).context("an unclosed quote")?
+        {
             if word == "{settings}" {
                 words.extend(
                     self.settings(engine, dir).into_iter().flat_map(|it| ["-D".into(), it]),
@@ -152,7 +171,15 @@ impl Stage<'_> {
     /// Stock Hadoop is tuned as an expert would tune it; stampede is not tuned.
     fn settings(&self, engine: Engine, dir: &Path) -> Vec<String> {
         let mut settings = SHARED_SETTINGS.map(String::from).to_vec();
-        if engine == Engine::Stampede {
+        settings.push(format!("mapreduce.job.reduces={}", self.job.reducers));
+        settings.extend(self.job.settings.iter().map(|&setting| setting.to_owned()));
+        if self.cluster.is_some() && self.job.is_tiny() {
+            // These are the job's own options, so its JVMs have them on either engine.
+            settings.extend(
+                ["map", "reduce"].map(|task| format!("mapreduce.{task}.java.opts={QUICK}")),
+            );
+        }
+        if engine.is_ours() {
             return settings;
         }
         settings.extend([
@@ -178,14 +205,7 @@ impl Stage<'_> {
             settings.extend(
                 ["map", "reduce"].map(|task| format!("mapreduce.{task}.speculative=false")),
             );
-            // A JVM that has little to do starts sooner without the optimising compiler.
-            let quick = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
-            settings.push(format!("yarn.app.mapreduce.am.command-opts=-Xmx768m {quick}"));
-            if self.job.is_tiny() {
-                settings.extend(
-                    ["map", "reduce"].map(|task| format!("mapreduce.{task}.java.opts={quick}")),
-                );
-            }
+            settings.push(format!("yarn.app.mapreduce.am.command-opts=-Xmx768m {QUICK}"));
             if self.job.sort_mb > 500 {
                 // Only one such container fits a node, so an early reducer would displace a map.
                 settings.push("mapreduce.map.memory.mb=1280".into());
@@ -248,7 +268,8 @@ fn as_records(output: Output, dir: &Path) -> Result<PathBuf> {
     let plain = dir.join("plain");
     fs::create_dir(&plain)?;
     match output {
-        Output::Parts | Output::Sorted => return Ok(dir.join("out")),
+        Output::Parts | Output::Sorted | Output::Unordered => return Ok(dir.join("out")),
+        Output::Meaningless => {}
         Output::Printed => fs::rename(dir.join("stdout"), plain.join("part"))?,
         Output::Mentions(text) => {
             let printed = fs::read_to_string(dir.join("stdout"))?;
