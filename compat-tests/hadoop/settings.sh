@@ -51,6 +51,7 @@ yarn.application.classpath=$classpath
 yarn.log-aggregation-enable=true
 yarn.nodemanager.aux-services=mapreduce_shuffle
 yarn.nodemanager.resource.memory-mb=2048
+yarn.nodemanager.sleep-delay-before-sigkill.ms=2000
 yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage=99.9
 yarn.scheduler.minimum-allocation-mb=256
 yarn.scheduler.maximum-allocation-mb=2048

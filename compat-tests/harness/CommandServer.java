@@ -114,6 +114,12 @@ public final class CommandServer {
         err.println("the command hung");
         Runtime.getRuntime().halt(1);
       }
+      // A local job reports its end before it removes its links from the working directory.
+      for (Thread thread : Thread.getAllStackTraces().keySet()) {
+        if (thread.getClass().getName().endsWith("LocalJobRunner$Job")) {
+          TimeUnit.SECONDS.timedJoin(thread, 10);
+        }
+      }
       return exitCode.remove();
     } finally {
       // A cached file system remembers its configuration and working directory.

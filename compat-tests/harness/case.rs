@@ -11,7 +11,7 @@ use super::cluster::Cluster;
 use super::compare::{self, Order};
 use super::install::{examples_jar, hadoop_home, isolate, streaming_jar};
 use super::jvm::{self, Request};
-use super::run::{Run, RunExt};
+use super::run::{Run, RunExt, wait_until};
 
 /// A command line: a string to split as a shell would, or the words themselves.
 pub trait Words {
@@ -204,6 +204,20 @@ impl<'c> Case<'c> {
             Some(_) => self.hadoop(["fs", "-test", "-e", &format!("{{data}}/{name}")]).code == 0,
             None => self.path(name).exists(),
         }
+    }
+
+    /// Has Hadoop check an erasure-coded file under `{data}`. A file may close before the NameNode
+    /// has heard of its parity blocks.
+    #[track_caller]
+    pub fn assert_parity(&self, name: &str) {
+        let verify =
+            format!("org.apache.hadoop.hdfs.tools.DebugAdmin verifyEC -file {{data}}/{name}");
+        wait_until(&format!("the parity of {name} is right"), || {
+            self.tool("hdfs", &verify)
+                .text()
+                .contains("All EC block group status: OK")
+                .then_some(())
+        });
     }
 
     /// Runs stampede.

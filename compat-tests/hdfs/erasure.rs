@@ -26,12 +26,6 @@ fn store_with<'c>(cluster: &'c Cluster, policy: &str) -> Store<'c> {
     store
 }
 
-fn assert_parity(store: &Store, name: &str) {
-    let verify = format!("org.apache.hadoop.hdfs.tools.DebugAdmin verifyEC -file {{data}}/{name}");
-    let report = store.case.tool("hdfs", verify).ok();
-    assert!(report.text().contains("All EC block group status: OK"), "{report}");
-}
-
 /// Spoils the start of these blocks of the file's first group.
 fn damage(store: &Store, name: &str, indexes: &[i64]) {
     let report = store.fsck(name);
@@ -58,7 +52,7 @@ fn files_go_both_ways_and_survive_what_their_parity_covers() {
             store.fs.write(&store.path(name), &content[..len], &blocks(1, 1 << 20)).unwrap();
             assert!(store.fsck(name).contains(&format!("erasure-coded: policy={policy}")));
             assert!(store.case.read(name) == content[..len]);
-            assert_parity(&store, name);
+            store.case.assert_parity(name);
         }
         let again = store.fs.create(&store.path("ours"), &CreateOptions::default());
         assert_eq!(kind(again), ErrorKind::AlreadyExists);

@@ -105,7 +105,10 @@ fn an_application_runs_containers_where_it_asks_and_finishes() {
     assert_eq!((ended.id, ended.exit_status), (failing.id, 3));
 
     let stopped = application.container(pinned(2, &far.node.host, &far.rack));
-    block_on(nodes.start(&stopped, &shell("sleep 300"))).unwrap();
+    let dir = tempfile::tempdir().unwrap();
+    let up = dir.path().join("up");
+    block_on(nodes.start(&stopped, &shell(&format!("touch {}; sleep 300", up.display())))).unwrap();
+    wait_until("the container runs", || up.exists().then_some(()));
     assert!(!block_on(nodes.status(&stopped.node, stopped.id)).unwrap().is_complete);
     assert!(block_on(nodes.start(&stopped, &shell("true"))).is_err());
     block_on(nodes.stop(&stopped.node, stopped.id)).unwrap();

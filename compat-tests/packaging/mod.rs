@@ -62,6 +62,39 @@ fn cargo_installs_it_from_the_crate() {
     runs_jobs(&binary);
 }
 
+/// The blocks of docs/rust-jobs.md, in turn.
+#[test]
+#[ignore = "long: a build of all dependencies"]
+fn the_manuals_rust_job_works_in_a_crate_of_its_own() {
+    let page = fs::read_to_string(checkout("docs/rust-jobs.md")).unwrap();
+    let page = page.replace("PATH/TO/stampede", env!("CARGO_MANIFEST_DIR"));
+    let blocks = |language: &str| -> Vec<&str> {
+        page.split("```").filter_map(|block| block.strip_prefix(language)).collect()
+    };
+    let (commands, code) = (blocks("sh\n"), blocks("rust\n"));
+    let case = Case::on_yarn().input("in", "b a\nb\n");
+    let shell = |script: &str| {
+        let mut bash = case.command("bash", ["-ec", script]);
+        build(bash.env("CARGO_TARGET_DIR", checkout("target/installed")));
+    };
+    shell(commands[0]);
+    fs::write(case.path("wordcount/src/main.rs"), code.concat()).unwrap();
+    fs::copy(checkout("Cargo.lock"), case.path("wordcount/Cargo.lock")).unwrap();
+    shell(&format!("cd wordcount; {}", commands[1].lines().next().unwrap()));
+    let counts = fs::read_to_string(case.path("wordcount/counts/part-r-00000")).unwrap();
+    assert!(counts.contains("\nfn\t3\n"), "{counts}");
+    case.command(checkout("target/installed/release/wordcount"), "{data}/in {data}/out").run().ok();
+    assert_eq!(case.read("out/part-r-00000"), b"a\t1\nb\t2\n");
+    shell("cd wordcount; cargo test --release | grep 'counts_words ... ok'");
+
+    shell(&format!(
+        "cargo new formats; cd formats; {} cargo tree > tree",
+        commands.last().unwrap()
+    ));
+    let tree = fs::read_to_string(case.path("formats/tree")).unwrap();
+    assert!(tree.contains("zstd") && !tree.contains("tokio"), "{tree}");
+}
+
 #[test]
 #[ignore = "long: a release build"]
 fn the_release_archive_and_the_wheel_hold_a_binary_for_old_systems() {

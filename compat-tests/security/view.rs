@@ -23,9 +23,7 @@ fn a_job_reads_stages_and_writes_erasure_coded_files_through_a_mount_table() {
          -output viewfs://v/home/all/out {program}"
     ));
     assert!(both.stampede.text().contains("viewfs://v/mnt/in/b"));
-    let verify = "org.apache.hadoop.hdfs.tools.DebugAdmin verifyEC -file";
-    let parity = case.tool("hdfs", format!("{verify} {{data}}/out.stampede/part-00000")).ok();
-    assert!(parity.text().contains("All EC block group status: OK"), "{parity}");
+    case.assert_parity("out.stampede/part-00000");
 
     let on_the_view = "-fs viewfs://v -D yarn.app.mapreduce.am.staging-dir=/home/all/staging";
     let again = case.outcome("again", || {

@@ -26,8 +26,8 @@ same_output! {
     a_little_input_may_stay_unread: numbered_lines(10_000), "-mapper 'head -1'";
     a_reducer_may_leave_a_little_unread: numbered_lines(10_000), "-mapper cat -reducer 'head -3'";
     a_mapper_may_be_allowed_to_quit_early: numbered_lines(100_000),
-        r#"-D stream.minRecWrittenToEnableSkip_=1 -mapper "sh -c 'head -1; sleep 0.2'""#;
-    output_from_a_descendant_is_awaited: "", r#"-mapper "sh -c '(sleep 0.4; echo late) & sleep 0.2'""#;
+        r#"-D stream.minRecWrittenToEnableSkip_=1 -mapper "sh -c 'head -1; sleep 1.5'""#;
+    output_from_a_descendant_is_awaited: "", r#"-mapper "sh -c '(sleep 2; echo late) & sleep 1.5'""#;
     a_flood_on_stderr_blocks_nothing:
         numbered_lines(30_000), r#"-mapper "sh -c 'yes reporter:status:x | head -50000 >&2; cat'""#;
 }

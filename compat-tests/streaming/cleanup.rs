@@ -28,7 +28,7 @@ fn wait_for_death(ids: &[String]) {
 #[test]
 fn a_timed_out_script_dies_with_its_descendants() {
     let case = with_hanging_mapper();
-    case.stampede(job("-D mapreduce.task.timeout=500 -mapper hang"))
+    case.stampede(job("-D mapreduce.task.timeout=2000 -mapper hang"))
         .fails(1, "mapreduce.task.timeout");
     wait_for_death(&ids(&case).unwrap());
 }

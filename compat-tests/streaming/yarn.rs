@@ -175,10 +175,12 @@ fn a_script_that_only_the_client_has() {
 #[test]
 fn the_examples_size_themselves_by_the_number_of_nodes() {
     let case = Case::on_yarn();
-    let sizes =
-        "-D mapreduce.randomwriter.mapsperhost=1 -D mapreduce.randomwriter.bytespermap=50000";
+    let sizes = "-D mapreduce.map.speculative=false -D mapreduce.randomwriter.mapsperhost=1 \
+         -D mapreduce.randomwriter.bytespermap=50000";
     let written = case.stampede(format!("examples randomwriter {sizes} {{data}}/in")).ok();
-    let sorted = case.stampede("examples sort {data}/in {data}/out").ok();
+    let sorted = case
+        .stampede("examples sort -D mapreduce.reduce.speculative=false {data}/in {data}/out")
+        .ok();
     assert_eq!(written.counter("Launched map tasks"), 3);
     assert_eq!(sorted.counter("Launched reduce tasks"), 5);
 }

@@ -2,15 +2,16 @@
 
 use rustix::process::Signal;
 
-use super::held_job::{HeldJob, PHASES};
+use super::held_job::{HeldJob, NO_SPECULATION, PHASES};
 use crate::harness::{Case, wait_until};
 
 const CAT: &str = "-input {data}/in -output {data}/out -mapper cat -reducer cat";
 
 #[test]
 fn yarns_tools_see_a_job_that_starts_no_jvm() {
-    let options = "-D mapreduce.job.name=seen -D mapreduce.job.tags=One,two";
-    let mut job = HeldJob::start(Case::on_yarn(), &["map"], options);
+    let options =
+        format!("{NO_SPECULATION} -D mapreduce.job.name=seen -D mapreduce.job.tags=One,two");
+    let mut job = HeldJob::start(Case::on_yarn(), &["map"], &options);
     job.await_attempt("m_000000_0");
     let id = job.application();
     let listed = job.case.tool("yarn", "application -list -appTags one").ok().text();
