@@ -66,13 +66,14 @@ fn a_jobs_habits_work_as_on_hadoop() {
         </configuration>";
     let case = local().input("in/a", "a\n").input("in/b", "b\n").file("my-default.xml", settings);
     let options = "-conf my-default.xml -D mapreduce.local.map.tasks.maximum=1";
-    let args = job("Habits", &format!("{options} in out"));
-    // In a JVM of its own, since it changes the JVM for good.
+    let args = |counters| job("Habits", &format!("{options} -D habits.counters={counters} in out"));
+    // In a JVM of its own, since it changes the JVM for good. Hadoop's local mode takes its limit on
+    // counters from the site alone.
     let hadoop = hadoop_home().join("bin/hadoop");
-    let theirs = case.outcome("hadoop", || case.command(hadoop, &args).run());
-    let ours = case.outcome("stampede", || case.stampede(&args).ok());
+    let theirs = case.outcome("hadoop", || case.command(hadoop, args(0)).run().ok());
+    let ours = case.outcome("stampede", || case.stampede(args(150)).ok());
     assert_levels(&ours.run, &["native-sort"]);
-    assert_eq!(ours.files, theirs.files, "{}", theirs.run);
+    assert_eq!(ours.files, theirs.files);
     assert_eq!(ours.files["shard-1/part-r-00001"], b"b\t0,5 09:00\n");
     assert_eq!((ours.run.counter("counter 149"), ours.run.counter("Killed map tasks")), (2, 1));
 }

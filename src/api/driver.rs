@@ -163,11 +163,7 @@ impl Run<'_> {
         let Report { outcome, counters, .. } = (driver.submit)(self.plan()?, &driver.registry)?;
         match outcome {
             Outcome::Succeeded => Ok(Finished(counters)),
-            Outcome::Failed(cause) => {
-                let details: String =
-                    cause.details.iter().flat_map(|line| ["\n  ", line]).collect();
-                bail!("the job {name:?} failed: {cause}{details}")
-            }
+            Outcome::Failed(cause) => bail!("the job {name:?} failed: {}", cause.in_full("\n  ")),
             Outcome::Killed | Outcome::Submitted => bail!("the job {name:?} was killed"),
         }
     }

@@ -5,9 +5,9 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 
 use super::blame;
-use super::datum::{Shape, Shapes};
 use super::mapper::{self, Feed};
 use super::out::Target;
+use super::shape::{Shape, Shapes};
 use super::source::Origin;
 use super::{Datum, Mapper, Reducer, Result, Source, Task, reducer};
 use crate::job::Failure;

@@ -1,8 +1,8 @@
 //! A job's own mapper, and the loop that feeds it.
 
 use super::blame::{self, guard};
-use super::datum::decode;
 use super::out::Target;
+use super::shape::decode;
 use super::{Datum, Out, Result, Task};
 use crate::format::Batch;
 use crate::job::Failure;

@@ -15,6 +15,7 @@ mod mapper;
 mod operators;
 mod out;
 mod reducer;
+mod shape;
 mod source;
 mod task;
 mod testing;

@@ -1,8 +1,8 @@
 //! A [`Job`]'s code as the operators that the engine runs.
 
-use super::datum::Shapes;
 use super::job::{Job, Reduction};
 use super::mapper::{self, Feed};
+use super::shape::Shapes;
 use super::{Datum, Mapper, Task, blame};
 use crate::format::RecordTypes;
 use crate::input::RecordReader;

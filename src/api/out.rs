@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
 use super::blame::Lapse;
-use super::datum::{Shape, Shapes};
+use super::shape::{Shape, Shapes};
 use super::{Datum, Result, Task};
 use crate::format::{BatchBuffer, MAX_FIELD_BYTES, RecordTypes, WritableType};
-use crate::job::{Counters, Failure, Output, OutputFormat, Plan};
+use crate::job::{CounterLimits, Counters, Failure, Output, OutputFormat, Plan};
 use crate::output::{self, RecordWriter};
 use crate::task::{Emitter, TaskContext};
 
@@ -124,12 +124,10 @@ impl Sink<'_> {
 
     fn count(&mut self, group: &str, name: &str, amount: i64) {
         if self.counters.get_named(group, name).is_none() {
-            let conf = &self.task.context.plan().conf;
-            let limit = |key, default| conf.get_int(key, default).unwrap_or(default);
-            let most = limit("mapreduce.job.counters.max", 120);
-            let groups = limit("mapreduce.job.counters.groups.max", 50);
-            if let Err(excess) = self.counters.check_limits(most, groups) {
-                self.lapse.note(Failure::user(excess));
+            let limits = CounterLimits::of(&self.task.context.plan().conf).map_err(Failure::from);
+            let within = |limits| self.counters.check_limits(limits).map_err(Failure::user);
+            if let Err(failure) = limits.and_then(within) {
+                self.lapse.note(failure);
                 return;
             }
         }
@@ -200,10 +198,9 @@ struct Spelling {
 impl Spelling {
     /// `None` if there is nothing to do.
     fn of(shapes: Shapes, plan: &Plan) -> Option<Spelling> {
-        let has_tuples = !shapes.key.fields.is_empty() || !shapes.value.fields.is_empty();
         let separator = plan.conf.get_or("mapreduce.output.textoutputformat.separator", "\t");
         let (separator, buffers) = (separator.as_bytes().to_vec(), Default::default());
-        (has_tuples && plan.output.format == OutputFormat::Text).then_some(Spelling {
+        (shapes.has_tuples() && plan.output.format == OutputFormat::Text).then_some(Spelling {
             shapes,
             separator,
             buffers,

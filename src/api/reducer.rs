@@ -3,9 +3,9 @@
 use std::marker::PhantomData;
 
 use super::blame::{self, Lapse, guard};
-use super::datum::{Shape, decode};
 use super::mapper::call;
 use super::out::Target;
+use super::shape::{Shape, decode};
 use super::{Datum, Out, Result, Task};
 use crate::job::Failure;
 use crate::sort::Fold;

@@ -9,9 +9,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::blame::{self, Lapse, guard};
-use super::datum::Shapes;
 use super::mapper::Consumer;
 use super::out::push_checked;
+use super::shape::Shapes;
 use super::{Datum, Result, Settings, Task};
 use crate::format::BatchBuffer;
 use crate::format::sequence::Header;

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use anyhow::{anyhow, ensure};
 
-use super::datum::Shapes;
 use super::driver::registry_of;
 use super::out::push_checked;
+use super::shape::Shapes;
 use super::source::Origin;
 use super::{Datum, Driver, Finished, Job, Result};
 use crate::conf::{self, Conf};

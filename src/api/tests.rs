@@ -1,6 +1,6 @@
 use std::cmp::Reverse;
 
-use super::datum::Shape;
+use super::shape::Shape;
 use super::*;
 use crate::sort::KeyOrder;
 

@@ -150,6 +150,5 @@ fn attempt_message(attempt: AttemptId, failure: Option<&Failure>) -> Outgoing {
 }
 
 fn with_details(failure: &Failure) -> String {
-    let lines = [&failure.message].into_iter().chain(&failure.details);
-    super::log::printable(&lines.map(String::as_str).collect::<Vec<_>>().join("\n"))
+    super::log::printable(&failure.in_full("\n"))
 }

@@ -6,12 +6,11 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow};
 use tracing::info;
 
-use super::progress::Display;
-use super::{Site, log, submit, summary};
+use super::{Site, log, submit};
 use crate::api::{self, Driver, Job, Usage};
 use crate::conf::{self, Conf};
 use crate::job::{self, Failure};
-use crate::runtime::{self, Outcome, Report, RunOptions};
+use crate::runtime::{self, Report};
 use crate::task::Registry;
 
 const GENERIC_OPTIONS: &str = "\
@@ -70,12 +69,5 @@ fn driver(registry: Registry) -> Result<Driver> {
 fn run(job: job::Job, registry: &Registry) -> Result<Report, Failure> {
     submit::announce_cluster(&job.plan.conf);
     info!(target: "mapreduce.JobSubmitter", "number of splits:{}", job.splits.len());
-    let display = Display::start();
-    let options = RunOptions { observer: display.observer(), ..RunOptions::default() };
-    let report = submit::run_job_of(registry, job, options)?;
-    drop(display);
-    if report.outcome == Outcome::Succeeded {
-        summary::log(&report);
-    }
-    Ok(report)
+    submit::run_shown(registry, job, false)
 }

@@ -35,10 +35,9 @@ pub fn run(site: &Site, task: &str, command: &JobCommand) -> Result<u8> {
     }
     let has_output = kind == TaskKind::Reduce || job.plan.reduce.is_none();
     let options = RunOptions { only: Some((kind, index)), ..RunOptions::default() };
-    match submit::run_job(job, options)?.outcome {
+    match submit::run_job(&super::registry(), job, options)?.outcome {
         Outcome::Failed(cause) => {
-            let lines: Vec<String> = [cause.message].into_iter().chain(cause.details).collect();
-            error!(target: LOGGER, "{}", lines.join("\n  "));
+            error!(target: LOGGER, "{}", cause.in_full("\n  "));
             return Ok(1);
         }
         Outcome::Killed => return Ok(1),

@@ -13,12 +13,12 @@ use indicatif::ProgressBar;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::progress::Display;
-use super::{log, submit, summary};
+use super::{log, submit};
 use crate::conf::{self, Conf};
 use crate::format::sequence::Loss;
 use crate::fs::FileSystems;
 use crate::job::Job;
-use crate::runtime::{Outcome, RunOptions};
+use crate::runtime::Outcome;
 use crate::seq::{
     self, Conversion, Format, Info, Observer, Options, Session, Source, Style, Target,
 };
@@ -254,12 +254,9 @@ impl Tool {
 
     fn run_job(&self, job: Job) -> Result<ExitCode> {
         submit::announce_cluster(&job.plan.conf);
-        let (dir, display) = (job.plan.output.dir.clone(), Display::start());
-        let options = RunOptions { observer: display.observer(), ..RunOptions::default() };
-        let report = submit::run_job(job, options)?;
-        drop(display);
+        let dir = job.plan.output.dir.clone();
+        let report = submit::run_shown(&super::registry(), job, false)?;
         if let Outcome::Succeeded = report.outcome {
-            summary::log(&report);
             return Ok(ExitCode::SUCCESS);
         }
         // A failed job leaves its directory empty, where it would block another try.

@@ -109,19 +109,11 @@ impl Submitter<'_> {
     pub fn submit(&self, job: Job) -> Result<Finished, Failure> {
         info!(target: "mapreduce.JobSubmitter", "number of splits:{}", job.splits.len());
         info!(target: LOGGER, "The job runs at level {}", Level::Native);
-        let display = Display::start();
-        let options = RunOptions {
-            background: self.background,
-            observer: display.observer(),
-            ..RunOptions::default()
-        };
-        let report = run_job(job.clone(), options)?;
-        drop(display);
+        let report = run_shown(&super::registry(), job.clone(), self.background)?;
         let mut failure_report = None;
         match &report.outcome {
-            Outcome::Succeeded => summary::log(&report),
             Outcome::Submitted => info!(target: LOGGER, "Job is running in background."),
-            Outcome::Killed => {}
+            Outcome::Succeeded | Outcome::Killed => {}
             Outcome::Failed(cause) => {
                 failure_report = Some(failure::describe(self, &job, &report, cause));
             }
@@ -140,11 +132,19 @@ impl Finished {
     }
 }
 
-pub fn run_job(job: Job, options: RunOptions) -> Result<Report, Failure> {
-    run_job_of(&super::registry(), job, options)
+/// Runs a job with its progress on the terminal, and logs its summary if it succeeds.
+pub fn run_shown(registry: &Registry, job: Job, background: bool) -> Result<Report, Failure> {
+    let display = Display::start();
+    let options = RunOptions { background, observer: display.observer(), ..RunOptions::default() };
+    let report = run_job(registry, job, options)?;
+    drop(display);
+    if report.outcome == Outcome::Succeeded {
+        summary::log(&report);
+    }
+    Ok(report)
 }
 
-pub fn run_job_of(registry: &Registry, job: Job, options: RunOptions) -> Result<Report, Failure> {
+pub fn run_job(registry: &Registry, job: Job, options: RunOptions) -> Result<Report, Failure> {
     let file_systems = FileSystems::new(&job.plan.conf, &conf::user_name());
     let is_local = Framework::of(&job.plan.conf) == Ok(Framework::Local);
     let options = RunOptions { cancel: cancel_on_signal(is_local)?, ..options };

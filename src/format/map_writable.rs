@@ -4,7 +4,7 @@
 
 use std::io;
 
-use super::{WritableType, invalid_data, vint};
+use super::{WritableType, invalid_data};
 
 pub const CLASS: &str = "org.apache.hadoop.io.MapWritable";
 
@@ -80,17 +80,11 @@ fn read_tagged(
         }
     };
     let class = &classes[index].1;
-    let len = match class {
+    let payload = match class {
         WritableType::Other(name) if name == CLASS => return read_map(bytes, depth),
-        WritableType::Text => {
-            vint::read(bytes).ok().and_then(|len| len.try_into().ok()).ok_or_else(malformed)?
-        }
-        WritableType::Bytes | WritableType::TypedBytes => u32::from_be_bytes(take(bytes)?) as usize,
-        WritableType::Utf8 => u16::from_be_bytes(take(bytes)?).into(),
-        WritableType::VInt | WritableType::VLong => vint::decode(bytes).ok_or_else(malformed)?.1,
-        _ => class.fixed_len().unwrap_or(0),
+        _ => class.take(bytes).ok_or_else(malformed)?,
     };
-    let (payload, mut text) = (bytes.split_off(..len).ok_or_else(malformed)?, Vec::new());
+    let mut text = Vec::new();
     class.write_text(payload, &mut text)?;
     Ok((text, class.hash(payload)))
 }

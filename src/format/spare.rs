@@ -13,6 +13,8 @@ pub const HELPER_BYTES: usize = 12 << 20;
 
 static ALLOWED: AtomicUsize = AtomicUsize::new(0);
 static TAKEN: AtomicUsize = AtomicUsize::new(0);
+/// The pieces in all queues, since those that are done hold memory too.
+static QUEUED: AtomicUsize = AtomicUsize::new(0);
 
 /// Sets how many cores tasks and helpers together may keep busy.
 pub fn allow(cores: usize) {
@@ -60,6 +62,12 @@ impl<T> Default for InOrder<T> {
     }
 }
 
+impl<T> Drop for InOrder<T> {
+    fn drop(&mut self) {
+        QUEUED.fetch_sub(self.0.len(), Relaxed);
+    }
+}
+
 impl<T: Send + 'static> InOrder<T> {
     /// Starts `work` on a spare core, or else does it now.
     pub fn push(&mut self, work: impl FnOnce() -> T + Send + 'static) -> io::Result<()> {
@@ -72,6 +80,7 @@ impl<T: Send + 'static> InOrder<T> {
             }
             None => Piece::Done(work()),
         });
+        QUEUED.fetch_add(1, Relaxed);
         Ok(())
     }
 
@@ -80,14 +89,16 @@ impl<T: Send + 'static> InOrder<T> {
         !self.is_full() && (!self.is_ready() || TAKEN.load(Relaxed) < allowed())
     }
 
-    /// The next result, if it is there or too many others wait behind it.
+    /// The next result, if it is there or too many are waiting.
     pub fn pop_due(&mut self) -> Option<T> {
         if self.is_ready() || self.is_full() { self.pop() } else { None }
     }
 
     /// Waits for the next result.
     pub fn pop(&mut self) -> Option<T> {
-        Some(match self.0.pop_front()? {
+        let piece = self.0.pop_front()?;
+        QUEUED.fetch_sub(1, Relaxed);
+        Some(match piece {
             Piece::Done(result) => result,
             Piece::Running(helper) => {
                 helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -103,23 +114,27 @@ impl<T: Send + 'static> InOrder<T> {
     }
 
     fn is_full(&self) -> bool {
-        self.0.len() > 2 * allowed()
+        !self.0.is_empty() && QUEUED.load(Relaxed) > 2 * allowed()
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::mpsc;
+    use std::time::Duration;
 
     use super::*;
 
     #[test]
-    fn results_keep_their_order_though_the_first_comes_last() {
+    fn results_keep_their_order_though_the_first_takes_longest() {
         allow(64);
-        let (mut work, (second_is_done, gate)) = (InOrder::default(), mpsc::channel());
-        work.push(move || gate.recv().map(|()| 1).unwrap()).unwrap();
-        assert!(work.wants_more() && work.pop_due().is_none());
-        work.push(move || second_is_done.send(()).map(|()| 2).unwrap()).unwrap();
-        assert_eq!([work.pop(), work.pop(), work.pop()], [Some(1), Some(2), None]);
+        let mut work = InOrder::default();
+        for millis in [30, 10, 0] {
+            let piece = move || {
+                thread::sleep(Duration::from_millis(millis));
+                millis
+            };
+            work.push(piece).unwrap();
+        }
+        assert!(std::iter::from_fn(|| work.pop()).eq([30, 10, 0]));
     }
 }

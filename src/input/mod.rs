@@ -18,7 +18,7 @@ mod xml;
 
 pub use reader::{RecordReader, open, record_types};
 pub use settings::SETTINGS;
-pub use splits::{plan_splits, plan_whole_files};
+pub use splits::plan_splits;
 
 /// The most records in a batch, which keeps its spans in the cache.
 const BATCH_RECORDS: usize = 2048;

@@ -31,28 +31,6 @@ pub fn plan_splits(
     conf: &Conf,
     file_systems: &FileSystems,
 ) -> Result<Vec<Split>, Failure> {
-    plan(format, api, paths, conf, file_systems, true)
-}
-
-/// As [`plan_splits`], but no file is cut.
-pub fn plan_whole_files(
-    format: InputFormat,
-    api: Api,
-    paths: &[Path],
-    conf: &Conf,
-    file_systems: &FileSystems,
-) -> Result<Vec<Split>, Failure> {
-    plan(format, api, paths, conf, file_systems, false)
-}
-
-fn plan(
-    format: InputFormat,
-    api: Api,
-    paths: &[Path],
-    conf: &Conf,
-    file_systems: &FileSystems,
-    may_cut: bool,
-) -> Result<Vec<Split>, Failure> {
     let mut splits = match format {
         // Hadoop gives these no length, so they keep their order.
         InputFormat::Generated { rows, maps } => return generated::plan(rows, maps),
@@ -63,9 +41,9 @@ fn plan(
                 settings::check_codecs(files.iter().map(|file| &file.status.path), conf)?;
             }
             let is_splittable =
-                |file: &LocatedStatus| may_cut && layout.is_splittable(file.status.path.name());
+                |file: &LocatedStatus| layout.is_splittable(file.status.path.name());
             match format {
-                InputFormat::NLine if may_cut => by_lines(&files, conf, file_systems)?,
+                InputFormat::NLine => by_lines(&files, conf, file_systems)?,
                 InputFormat::CombineText => combine::plan(&files, conf, is_splittable)?,
                 _ => by_size(&files, &layout, api, conf, is_splittable)?,
             }

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::conf::{self, Conf};
+
 /// The display names of Hadoop's groups. The trailing spaces are Hadoop's, and tools match them.
 pub mod groups {
     pub const FILE_SYSTEM: &str = "File System Counters";
@@ -77,6 +79,22 @@ pub struct Counters {
     groups: Vec<CounterGroup>,
 }
 
+/// How many counters and groups of its own a job may have.
+#[derive(Clone, Copy, Debug)]
+pub struct CounterLimits {
+    max_counters: usize,
+    max_groups: usize,
+}
+
+impl CounterLimits {
+    pub fn of(conf: &Conf) -> Result<CounterLimits, conf::Error> {
+        Ok(CounterLimits {
+            max_counters: conf.get_int("mapreduce.job.counters.max", 120)?,
+            max_groups: conf.get_int("mapreduce.job.counters.groups.max", 50)?,
+        })
+    }
+}
+
 impl Counters {
     /// Adds to a counter, creating it if need be. Sums wrap, as Java's do.
     pub fn add_named(&mut self, group: &str, name: &str, amount: i64) {
@@ -127,7 +145,8 @@ impl Counters {
     }
 
     /// Says which of Hadoop's limits on the number of counters and of groups is passed, if any.
-    pub fn check_limits(&self, max_counters: usize, max_groups: usize) -> Result<(), String> {
+    pub fn check_limits(&self, limits: CounterLimits) -> Result<(), String> {
+        let CounterLimits { max_counters, max_groups } = limits;
         let limited = || self.groups.iter().filter(|g| !groups::BUILT_IN.contains(&&*g.name));
         let counters: usize = limited().map(|group| group.counters.len()).sum();
         let groups = limited().count();
@@ -196,7 +215,8 @@ mod tests {
             \t\tReduce input groups=6\n\tFile Input Format Counters \n\t\tBytes Read=18\n\
             \tzebra\n\t\ta=-4\n\t\tb=2";
         assert_eq!(counters.to_string(), expected);
-        assert_eq!(counters.check_limits(3, 2), Ok(()));
-        assert_eq!(counters.check_limits(2, 2), Err("Too many counters: 3 max=2".into()));
+        let limits = |max_counters| CounterLimits { max_counters, max_groups: 2 };
+        assert_eq!(counters.check_limits(limits(3)), Ok(()));
+        assert_eq!(counters.check_limits(limits(2)), Err("Too many counters: 3 max=2".into()));
     }
 }

@@ -38,7 +38,17 @@ pub struct Failure {
     pub details: Vec<String>,
 }
 
+/// Turns an error of the local disk into a failure that names the path.
+pub fn at(path: &std::path::Path) -> impl FnOnce(std::io::Error) -> Failure {
+    move |error| Failure::node(format!("{}: {error}", path.display()))
+}
+
 impl Failure {
+    /// The message, then each line of the details after `separator`.
+    pub fn in_full(&self, separator: &str) -> String {
+        self.details.iter().fold(self.message.clone(), |text, line| text + separator + line)
+    }
+
     /// `what`, with the panic's message; or the failure that the panic carries.
     pub fn of_panic(what: &str, payload: &(dyn std::any::Any + Send)) -> Failure {
         payload.downcast_ref().cloned().unwrap_or_else(|| {

@@ -10,8 +10,8 @@ mod plan;
 mod split;
 
 pub use counter_names::{internal_counter, internal_group};
-pub use counters::{Counter, CounterGroup, Counters, groups};
-pub use failure::{Failure, FailureKind};
+pub use counters::{Counter, CounterGroup, CounterLimits, Counters, groups};
+pub use failure::{Failure, FailureKind, at};
 pub use formats::*;
 pub use ids::{AttemptId, JobId, TaskId, TaskKind};
 pub use java::{JavaPlan, JvmOptions, Sorter};

@@ -5,7 +5,7 @@ mod library;
 mod streaming;
 
 pub use library::{Identity, OnText, Sum, TokenCount};
-pub use streaming::Protocol;
+pub use streaming::{Protocol, url_decode};
 
 use self::library::{Aggregate, FieldSelection, Inverse, RegexCount};
 use self::streaming::{Role, Script};

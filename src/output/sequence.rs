@@ -56,6 +56,7 @@ struct RunsWriter {
 impl RunsWriter {
     /// Bounds the memory of a run of tiny records.
     const MAX_RECORDS: usize = 1 << 18;
+    const MAX_BYTES: usize = 3 * DEFAULT_BLOCK_BYTES;
 
     fn append(&mut self, key: &[u8], value: &[u8]) -> io::Result<()> {
         let types = &self.header.types;
@@ -64,8 +65,10 @@ impl RunsWriter {
         if self.bytes >= self.block_bytes.max(DEFAULT_BLOCK_BYTES)
             || self.records.batch().len() == Self::MAX_RECORDS
         {
+            // A large record is the only one in memory.
+            let next = if self.bytes > Self::MAX_BYTES { InOrder::pop } else { InOrder::pop_due };
             self.end_run()?;
-            while let Some(frames) = self.encoded.pop_due() {
+            while let Some(frames) = next(&mut self.encoded) {
                 self.file.write_all(&frames?)?;
             }
         }

@@ -57,7 +57,7 @@ impl From<fs::Error> for Error {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Error {
-        let message = [vec![failure.message], failure.details].concat().join("\n");
+        let message = failure.in_full("\n");
         match failure.kind {
             FailureKind::Unsupported => Error::Unsupported(message),
             FailureKind::BadJob => Error::Invalid(message),

@@ -8,6 +8,7 @@ mod error;
 mod framework;
 pub mod java;
 mod packing;
+mod partitioner;
 mod paths;
 pub mod security;
 pub mod settings;
@@ -27,7 +28,7 @@ use crate::job::{
     Api, InputFormat, Job, MAX_REDUCERS, Output, OutputFormat, Plan, ReducePhase, SideFile, Split,
 };
 use crate::sort::KeyOrder;
-use crate::task::{self, Registry};
+use crate::task::Registry;
 use crate::{input, output};
 
 const MAPS: &str = "mapreduce.job.maps";
@@ -68,9 +69,7 @@ fn plan_job(
     if framework == Framework::Local {
         client.set(MAPS, 1);
     }
-    let mut conf = conf.as_submitted();
-    conf.check_expansions()?;
-    settings::check(&conf, framework)?;
+    let mut conf = submitted(conf, framework)?;
 
     let reducers = reducers(&conf)?;
     let classes = Classes::of(&conf, reducers)?;
@@ -101,13 +100,26 @@ fn plan_job(
         check_input_types(input, &splits, &conf, file_systems)?;
     }
 
-    conf.set("mapreduce.framework.name", framework.name());
-    conf.set(MAPS, splits.len());
-    conf.set("mapreduce.job.user.name", file_systems.user());
+    describe_run(&mut conf, framework, &splits, file_systems);
     conf.set_if_unset("mapreduce.job.working.dir", file_systems.qualify(".")?);
     let name = conf.get_or("mapreduce.job.name", "stampede").into_owned();
     let plan = Plan { name, conf, input, mapper, reduce, output, side_files, java: None };
     Ok(Job { splits: packing::pack(&plan, splits), plan })
+}
+
+/// The settings that a job's tasks get, unless one of them is refused.
+pub fn submitted(conf: &Conf, framework: Framework) -> Result<Conf, Error> {
+    let conf = conf.as_submitted();
+    conf.check_expansions()?;
+    settings::check(&conf, framework)?;
+    Ok(conf)
+}
+
+/// Adds the settings that say where a job runs, on how many splits, and for whom.
+pub fn describe_run(conf: &mut Conf, on: Framework, splits: &[Split], file_systems: &FileSystems) {
+    conf.set("mapreduce.framework.name", on.name());
+    conf.set(MAPS, splits.len());
+    conf.set("mapreduce.job.user.name", file_systems.user());
 }
 
 fn reducers(conf: &Conf) -> Result<u32, Error> {
@@ -138,7 +150,7 @@ fn reduce_phase(
         Api::New => named_grouping.unwrap_or_else(|| order.clone()),
     };
     let class = classes.partitioner();
-    let partitioner = task::plan_partitioner(
+    let partitioner = partitioner::plan(
         class.as_deref(),
         &types.key,
         &order,

@@ -66,8 +66,8 @@ impl ClientLog {
             }
             Notice::AttemptFailed(attempt, failure) => {
                 self.tell(News::AttemptFailed(attempt, &failure));
-                let details: String = failure.details.iter().flat_map(|l| ["\n", l]).collect();
-                info!(target: JOB, "Task Id : {attempt}, Status : FAILED\nError: {failure}{details}");
+                let cause = failure.in_full("\n");
+                info!(target: JOB, "Task Id : {attempt}, Status : FAILED\nError: {cause}");
             }
         }
     }

@@ -15,7 +15,9 @@ use super::client_log::Notice;
 use super::commit_grants::CommitGrants;
 use super::executor::{MapNews, Order, Stopped, Update};
 use super::{AttemptRecord, Outcome, Report};
-use crate::job::{AttemptId, Counter, Counters, Failure, FailureKind, Job, TaskId, TaskKind};
+use crate::job::{
+    AttemptId, Counter, CounterLimits, Counters, Failure, FailureKind, Job, TaskId, TaskKind,
+};
 use crate::output::{Committer, Setback};
 use crate::schedule::{Action, Ending, Event, Locality, Policy, Scheduler, Topology, WorkerId};
 use crate::task::{AttemptReport, Finished};
@@ -64,7 +66,7 @@ pub(super) struct Coordinator<'a> {
     grants: CommitGrants,
     /// The tasks whose counters are in the job's. A map that runs again is not counted again.
     counted: HashSet<TaskId>,
-    counter_limits: (usize, usize),
+    counter_limits: CounterLimits,
     /// Set once the counters pass their limits, which fails even a job whose tasks are all done.
     too_many_counters: Option<Failure>,
     report: Report,
@@ -88,10 +90,7 @@ impl<'a> Coordinator<'a> {
             unsettled: HashSet::new(),
             grants: CommitGrants::default(),
             counted: HashSet::new(),
-            counter_limits: (
-                conf.get_int("mapreduce.job.counters.max", 120)?,
-                conf.get_int("mapreduce.job.counters.groups.max", 50)?,
-            ),
+            counter_limits: CounterLimits::of(conf)?,
             too_many_counters: None,
             report: Report::bare(id, Outcome::Killed),
             chronicle: chronicle.clone(),
@@ -267,8 +266,7 @@ impl<'a> Coordinator<'a> {
             return;
         }
         self.report.counters.merge(&achievement.counters);
-        let (counters, groups) = self.counter_limits;
-        if let Err(excess) = self.report.counters.check_limits(counters, groups) {
+        if let Err(excess) = self.report.counters.check_limits(self.counter_limits) {
             let failure = self.too_many_counters.insert(Failure::user(excess)).clone();
             self.tell(Event::Abort(failure));
         }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::side_files;
-use super::work_dirs::{WorkDirs, at};
+use super::work_dirs::WorkDirs;
 use crate::fs::FileSystems;
-use crate::job::{Failure, JobId, Plan};
+use crate::job::{Failure, JobId, Plan, at};
 use crate::operator::java::JavaCommitter;
 use crate::operator::starts_children;
 use crate::output::{Committer, FileCommitter};

@@ -1,5 +1,6 @@
 //! Runs a job on threads of this process.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -7,17 +8,18 @@ use std::{env, fs, thread};
 
 use crossbeam_channel::Sender;
 use futures::future::select;
+use tempfile::TempDir;
 
 use super::chronicle::Chronicle;
 use super::client_log::{ClientLog, Notice};
 use super::coordinator::{Coordinator, Fleet, Input, abort_output};
 use super::executor::{Executor, MapNews, Order};
-use super::work_dirs::{WorkDirs, at};
+use super::work_dirs::WorkDirs;
 use super::{Cancel, Outcome, Report, RunOptions, java, page, side_files};
 use crate::conf::{Conf, Origin};
 use crate::format::spare;
 use crate::fs::FileSystems;
-use crate::job::{Failure, FailureKind, Job, JobId, Plan};
+use crate::job::{Failure, FailureKind, Job, JobId, Plan, at};
 use crate::operator::starts_children;
 use crate::schedule::{Event, Policy, Topology, WorkerId};
 use crate::shuffle::Shuffle;
@@ -44,9 +46,9 @@ pub(super) fn run(
     let memory = MemoryPlan::new(plan, memory_budget(conf)?, busiest.max(1) as usize, cores)?;
     spare::allow(memory.threads);
 
-    let scratch = scratch_dir(conf)?;
+    let scratch = scratch_dirs(conf)?;
     let caller = env::current_dir().map_err(at(Path::new(".")))?;
-    let dirs = (scratch.path(), caller.clone());
+    let dirs = (scratch[0].path(), caller.clone());
     let work_dirs = Arc::new(work_dirs(&mut job.plan, file_systems, dirs, memory.slots)?);
     let plan = &job.plan;
     // A JVM's attempt may run again uncharged.
@@ -63,8 +65,11 @@ pub(super) fn run(
         registry: registry.clone(),
         file_systems: file_systems.clone(),
         committer: committer.clone(),
-        shuffle: Shuffle::local(scratch.path().to_owned(), memory.run_cache)
-            .reducers_run_once(one_attempt && !work_dirs.may_discard()),
+        shuffle: Shuffle::local(
+            scratch.iter().map(|dir| dir.path().to_owned()).collect(),
+            memory.run_cache,
+        )
+        .reducers_run_once(one_attempt && !work_dirs.may_discard()),
         task_memory: memory.task_memory,
         slots: memory.slots,
         spare_buffers: Default::default(),
@@ -196,17 +201,25 @@ fn usable_memory() -> u64 {
     least
 }
 
-/// A private directory for spills and slots: where Hadoop's would be if that was chosen.
-fn scratch_dir(conf: &Conf) -> Result<tempfile::TempDir, Failure> {
+/// Private directories for spills, on each disk that Hadoop would use. Slots go in the first.
+fn scratch_dirs(conf: &Conf) -> Result<Vec<TempDir>, Failure> {
     let key = ["mapreduce.cluster.local.dir", "hadoop.tmp.dir"];
-    let chosen = key.iter().find(|key| is_chosen(conf, key));
-    let parent = chosen.and_then(|key| conf.get_list(key).into_iter().next());
-    let parent = parent
-        .map_or_else(env::temp_dir, |dir| PathBuf::from(dir.strip_prefix("file:").unwrap_or(&dir)));
-    fs::create_dir_all(&parent).map_err(at(&parent))?;
-    let mut builder = tempfile::Builder::new();
-    builder.prefix("stampede-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    builder.tempdir_in(&parent).map_err(at(&parent))
+    let chosen = key.iter().find(|key| is_chosen(conf, key)).map(|key| conf.get_list(key));
+    let parents = chosen.iter().flatten().map(|dir| dir.strip_prefix("file:").unwrap_or(dir));
+    let create = |parent: PathBuf| {
+        fs::create_dir_all(&parent).map_err(at(&parent))?;
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("stampede-").permissions(PermissionsExt::from_mode(0o700));
+        builder.tempdir_in(&parent).map_err(at(&parent))
+    };
+    let mut dirs: Vec<_> = parents.map(PathBuf::from).map(create).collect();
+    if dirs.is_empty() {
+        dirs.push(create(env::temp_dir()));
+    } else if dirs.iter().any(Result::is_ok) {
+        // As in Hadoop, a bad disk among several is passed over.
+        dirs.retain(Result::is_ok);
+    }
+    dirs.into_iter().collect()
 }
 
 fn work_dirs(

@@ -51,12 +51,6 @@ impl Report {
         let (counters, attempts, elapsed, page) = Default::default();
         Report { job, outcome, counters, attempts, elapsed, page }
     }
-
-    /// The last attempt that failed through a fault of its own.
-    pub fn last_failed_attempt(&self) -> Option<&AttemptRecord> {
-        let blamed = |failure: &Failure| failure.kind != FailureKind::Killed;
-        self.attempts.iter().rfind(|record| record.failure.as_ref().is_some_and(blamed))
-    }
 }
 
 impl From<Result<(), Failure>> for Outcome {

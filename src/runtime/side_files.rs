@@ -2,13 +2,13 @@
 
 use std::fs::{self, Permissions};
 use std::io::{self, BufReader};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::work_dirs::at;
 use crate::fs::{CreateOptions, Error, ErrorKind, FileStatus, FileSystem, FileSystems, Path};
-use crate::job::{Failure, Plan};
+use crate::job::{Failure, Plan, at};
+use crate::operator::starts_children;
 use crate::planner::streaming::OVERRIDING_FILES;
 
 /// Deeper than this, a directory most likely holds a link to itself.
@@ -24,6 +24,8 @@ pub(super) fn fetch_all(
 ) -> Result<(), Failure> {
     fs::create_dir(dir).map_err(at(dir))?;
     let overriding = plan.conf.get_list(OVERRIDING_FILES);
+    // Only those count on the modes that YARN gives a copy.
+    let starts_processes = plan.java.is_some() || starts_children(plan);
     for file in &plan.side_files {
         let from = file_systems.get(&file.source)?;
         let status = from.status(&file.source)?;
@@ -39,11 +41,18 @@ pub(super) fn fetch_all(
         }
         let archive = Archive::named(file.source.name()).filter(|_| file.unpack && !status.is_dir);
         let target = Path::local(&place);
-        match archive {
-            Some(archive) => archive.unpack(from.open(&file.source)?, &place).map_err(|error| {
-                Failure::bad_job(format!("{}: cannot unpack the archive: {error}", file.source))
-            })?,
-            None => {
+        let in_place = file.source.as_local().filter(|_| !starts_processes);
+        match (archive, in_place) {
+            (None, Some(source)) => {
+                symlink(source, &place).map_err(at(&place))?;
+                continue;
+            }
+            (Some(archive), _) => {
+                archive.unpack(from.open(&file.source)?, &place).map_err(|error| {
+                    Failure::bad_job(format!("{}: cannot unpack the archive: {error}", file.source))
+                })?
+            }
+            (None, None) => {
                 let to = file_systems.get(&target)?;
                 copy(&*from, &status, &*to, &target)?;
             }

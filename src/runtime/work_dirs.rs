@@ -18,7 +18,7 @@ use std::{fs, io};
 
 use super::lock;
 use super::watched::Watched;
-use crate::job::{Failure, FailureKind};
+use crate::job::{Failure, FailureKind, at};
 use crate::task::Reporter;
 
 /// A directory with more entries than this is not mirrored.
@@ -112,7 +112,7 @@ impl WorkDirs {
         }
         // They are made now, so that any later change to a mirror is a script's.
         let slots = Slots::new(scratch, parent, links);
-        let made = (0..count).map(|_| slots.new_slot()).collect::<io::Result<_>>();
+        let made = crate::fs::in_parallel(&vec![(); count], |()| slots.new_slot());
         *lock(&slots.free) = made.map_err(at(scratch))?;
         mirrors.iter().try_for_each(|mirror| backdate(mirror).map_err(at(mirror)))?;
         let caller = Caller {
@@ -324,10 +324,4 @@ fn make_links(dir: &Path, links: &Links) -> io::Result<()> {
 /// File times are coarse, so a change that follows ours closely would not show.
 fn backdate(dir: &Path) -> io::Result<()> {
     fs::File::open(dir)?.set_modified(SystemTime::UNIX_EPOCH)
-}
-
-/// Turns an error of the local disk into a failure that names the path.
-pub(super) fn at(path: &Path) -> impl FnOnce(io::Error) -> Failure + use<> {
-    let path = path.to_owned();
-    move |error| Failure::node(format!("{}: {error}", path.display()))
 }

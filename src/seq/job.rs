@@ -56,14 +56,12 @@ pub fn plan(
     let schema = conversion.schema(&Inputs::open(sources, &conversion.options, session)?);
     conversion.output(&schema, "")?;
 
-    let mut conf = conf.as_submitted();
-    planner::settings::check(&conf, framework)?;
+    let mut conf = planner::submitted(conf, framework)?;
+    planner::security::check(&conf, framework, false, &[], &session.file_systems)?;
     let orders = Orders { conversion: conversion.clone(), schema };
     conf.set(ORDERS, hex::encode(serde_json::to_vec(&orders)?));
-    conf.set("mapreduce.framework.name", framework.name());
-    conf.set("mapreduce.job.maps", splits.len());
     conf.set("mapreduce.job.reduces", 0);
-    conf.set("mapreduce.job.user.name", session.file_systems.user());
+    planner::describe_run(&mut conf, framework, &splits, &session.file_systems);
     let plan = Plan {
         name: conf.get_or("mapreduce.job.name", "stampede seq convert").into_owned(),
         conf,

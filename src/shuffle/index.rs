@@ -35,15 +35,19 @@ pub(super) fn write(run: &Run, partitions: u32) -> Result<PathBuf, sort::Error> 
 /// One partition's extent. A footprint of 0 means that it has no records.
 pub(super) fn read(dir: &Path, partition: u32) -> io::Result<Extent> {
     let bytes = std::fs::read(dir.join(INDEX_FILE))?;
-    let entry = bytes
-        .split_last_chunk()
-        .filter(|(entries, stored)| checksum(entries) == **stored)
-        .and_then(|(entries, _)| entries.as_chunks::<ENTRY_BYTES>().0.get(partition as usize))
-        .ok_or_else(|| io::Error::other("damaged index"))?;
-    let [offset, footprint, len] = [0, 1, 2].map(|at| u64::from_be_bytes(entry.as_chunks().0[at]));
+    let entry = entries(&bytes).and_then(|mut all| all.nth(partition as usize));
+    let [offset, footprint, len] = entry.ok_or_else(|| io::Error::other("damaged index"))?;
     // A file that this process cannot open may still be one that the handler can.
     File::open(dir.join(DATA_FILE))?;
     Ok(Extent { offset, len, footprint })
+}
+
+/// Each partition's three numbers, unless the index is damaged.
+pub fn entries(index: &[u8]) -> Option<impl ExactSizeIterator<Item = [u64; 3]>> {
+    let (entries, _) =
+        index.split_last_chunk().filter(|(all, stored)| checksum(all) == **stored)?;
+    let numbers = |entry: &[u8; _]| [0, 1, 2].map(|at| u64::from_be_bytes(entry.as_chunks().0[at]));
+    Some(entries.as_chunks::<ENTRY_BYTES>().0.iter().map(numbers))
 }
 
 fn checksum(entries: &[u8]) -> [u8; 8] {

@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use fetch::{FetchObserver, Fetched};
 pub use handler::service_data;
+pub use index::entries as index_entries;
 pub use log::CompletionLog;
 pub use trust::Trust;
 
@@ -87,15 +88,10 @@ enum Transport {
 }
 
 impl Shuffle {
-    /// Keeps runs in memory up to `run_cache` bytes, and the rest under `scratch_dir`.
-    pub fn local(scratch_dir: PathBuf, run_cache: usize) -> Shuffle {
+    /// Keeps runs in memory up to `run_cache` bytes, and the rest under `dirs`.
+    pub fn local(dirs: Vec<PathBuf>, run_cache: usize) -> Shuffle {
         let transport = Transport::InProcess(RwLock::default());
-        Shuffle {
-            dirs: vec![scratch_dir],
-            run_cache: Budget::new(run_cache),
-            transport,
-            reducers_run_once: false,
-        }
+        Shuffle { dirs, run_cache: Budget::new(run_cache), transport, reducers_run_once: false }
     }
 
     /// `secret` is the one that the job's containers were started with: see [`service_data`].

@@ -81,6 +81,10 @@ impl KeyOrder {
         scratch
     }
 
+    pub fn normal_forms(&self, keys: &[Vec<u8>]) -> Vec<Vec<u8>> {
+        keys.iter().map(|key| self.normalize(key, &mut Vec::new()).to_vec()).collect()
+    }
+
     #[inline]
     pub fn is_bytes(&self) -> bool {
         matches!(self, KeyOrder::Bytes)

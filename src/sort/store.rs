@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{PoisonError, RwLock};
 
 use super::memory::{HUGE_PAGE, Region};
 use super::{Error, Reservation};
@@ -78,7 +78,7 @@ fn pieces(offset: usize, len: usize) -> impl Iterator<Item = (usize, Range<usize
 pub struct Store {
     path: PathBuf,
     /// Empty if the bytes are in the file.
-    chunks: Vec<Mutex<Option<Chunk>>>,
+    chunks: Vec<RwLock<Option<Chunk>>>,
     owns_file: AtomicBool,
 }
 
@@ -108,7 +108,7 @@ impl Store {
             return File::open(&self.path)?.read_exact_at(into, offset);
         }
         pieces(offset as usize, into.len()).try_for_each(|(index, part)| {
-            match &*self.chunk(index) {
+            match &*self.chunks[index].read().unwrap_or_else(PoisonError::into_inner) {
                 Some(chunk) => into.write_all(&chunk.bytes()[part]),
                 None => Err(io::Error::other("it has been read once, and was not kept")),
             }
@@ -118,15 +118,11 @@ impl Store {
     /// Says that these bytes will not be read again.
     pub(super) fn release(&self, offset: u64, len: usize) {
         for (index, part) in pieces(offset as usize, len).take_while(|_| self.is_in_memory()) {
-            self.chunk(index).take_if(|chunk| {
+            self.chunks[index].write().unwrap_or_else(PoisonError::into_inner).take_if(|chunk| {
                 chunk.wanted = chunk.wanted.saturating_sub(part.len());
                 chunk.wanted == 0
             });
         }
-    }
-
-    fn chunk(&self, index: usize) -> MutexGuard<'_, Option<Chunk>> {
-        self.chunks[index].lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -199,7 +195,7 @@ impl StoreWriter {
         if let Some(last) = self.chunks.last_mut() {
             last.reservation.shrink_to(last.resident_bytes());
         }
-        self.store.chunks = self.chunks.into_iter().map(|chunk| Mutex::new(Some(chunk))).collect();
+        self.store.chunks = self.chunks.into_iter().map(|chunk| RwLock::new(Some(chunk))).collect();
         self.store
     }
 }

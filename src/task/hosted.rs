@@ -1,13 +1,11 @@
 //! The engine's part of an attempt whose loop runs in another process: sorting, and the shuffle.
 
-use std::time::Instant;
-
 pub use super::attempt::{fetch, run};
 use super::collector::MAX_BUFFER;
 use super::spill::Spiller;
 use super::{Finished, TaskContext, attempt, memory};
 use crate::job::Failure;
-use crate::sort::{Merger, Run, RunWriter, Segment, SortBuffer};
+use crate::sort::{Merger, Run, RunWriter, Segment, SortBuffer, SortedBuffer};
 
 /// Reads one partition of a spill, and writes what is to stand for it.
 pub type Combine<'a> = dyn FnMut(Merger, &mut RunWriter) -> Result<(), Failure> + 'a;
@@ -52,19 +50,18 @@ impl MapSorter {
 
     pub fn spill(&mut self, combine: Option<&mut Combine>) -> Result<(), Failure> {
         let Some(buffer) = self.buffer.take_if(|buffer| !buffer.is_empty()) else { return Ok(()) };
-        let started = Instant::now();
-        let sorted = buffer.sort();
-        let mut run = self.spiller.start_run(sorted.run_bytes());
-        match combine {
-            Some(combine) => sorted.partitions().try_for_each(|(partition, records)| {
-                run.start_partition(partition)?;
-                combine(records, &mut run)
-            })?,
-            None => sorted.write_to(&mut run)?,
-        }
-        self.runs.push(self.spiller.finish_run(run)?);
-        self.spiller.task().reporter.update(|report| report.times.sort += started.elapsed());
-        self.buffer = sorted.recycle();
+        let combine = combine.map(|combine| {
+            |sorted: &SortedBuffer, mut run: RunWriter| {
+                for (partition, records) in sorted.partitions() {
+                    run.start_partition(partition)?;
+                    combine(records, &mut run)?;
+                }
+                Ok(run)
+            }
+        });
+        let (run, emptied) = self.spiller.spill_through(buffer, combine)?;
+        self.runs.push(run);
+        self.buffer = emptied;
         Ok(())
     }
 

@@ -16,6 +16,9 @@ const SLOT_OVERHEAD: usize = 12 * MIB;
 
 const MIN_TASK_MEMORY: usize = 8 * MIB;
 
+/// Slots may take this much together, or half of the budget if that is more.
+const AMPLE_MEMORY: usize = 2048 * MIB;
+
 /// More would only make sort buffers larger than is fast.
 const MAX_TASK_MEMORY: usize = 384 * MIB;
 
@@ -58,7 +61,9 @@ impl MemoryPlan {
         let for_slots = usable - usable / 16;
         let slots = wanted_slots.min(for_slots / (least_task_memory + SLOT_OVERHEAD)).max(1);
         let share = (for_slots / slots).saturating_sub(SLOT_OVERHEAD);
-        let task_memory = share.min(MAX_TASK_MEMORY).max(least_task_memory);
+        // Many slots would otherwise leave no memory for the runs that they make.
+        let most = (usable / 2).max(AMPLE_MEMORY) / slots;
+        let task_memory = share.min(most).min(MAX_TASK_MEMORY).max(least_task_memory);
         let rest = usable.saturating_sub(slots * (task_memory + SLOT_OVERHEAD));
         let helpers = cores.saturating_sub(slots).min(rest / HELPER_BYTES);
         let (run_cache, threads) = (rest - helpers * HELPER_BYTES, cores.min(slots + helpers));

@@ -24,7 +24,7 @@ pub use context::{JobContext, TaskContext};
 pub use emitter::Emitter;
 pub use memory::{MemoryPlan, SpareBuffers};
 pub use operator::{MapOperator, Mapper, ReduceOperator, Reducer};
-pub use partition::{KeyPartitioner, plan_partitioner};
+pub use partition::KeyPartitioner;
 pub use reduce_input::{ReduceInput, Values};
 pub use registry::Registry;
 pub use reporter::{AttemptReport, HotKey, KillHook, Reporter, Times};

@@ -66,13 +66,24 @@ impl Spiller {
     }
 
     pub fn spill(&self, buffer: SortBuffer) -> Result<Spilled, Failure> {
+        self.spill_through(
+            buffer,
+            self.combines.then_some(|sorted: &_, run| self.combine(sorted, run)),
+        )
+    }
+
+    /// `combine`, if there is one, writes what is to stand for the sorted records.
+    pub fn spill_through(
+        &self,
+        buffer: SortBuffer,
+        combine: Option<impl FnOnce(&SortedBuffer, RunWriter) -> Result<RunWriter, Failure>>,
+    ) -> Result<Spilled, Failure> {
         let started = Instant::now();
         let sorted = buffer.sort();
         let mut run = self.start_run(sorted.run_bytes());
-        if self.combines {
-            run = self.combine(&sorted, run)?;
-        } else {
-            sorted.write_to(&mut run)?;
+        match combine {
+            Some(combine) => run = combine(&sorted, run)?,
+            None => sorted.write_to(&mut run)?,
         }
         let run = self.finish_run(run)?;
         self.task.reporter.update(|report| report.times.sort += started.elapsed());

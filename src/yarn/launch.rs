@@ -22,8 +22,6 @@ pub enum ResourceKind {
 /// Who shares a node's copy of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Visibility {
-    /// All users. Everybody must be able to read the source.
-    Public = 1,
     /// One user's applications.
     Private = 2,
     /// One application.

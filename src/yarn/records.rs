@@ -67,12 +67,6 @@ pub enum FinalStatus {
 /// The ResourceManager's view of an application.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ApplicationReport {
-    /// Who submitted it.
-    pub user: String,
-    /// The queue that it was placed in.
-    pub queue: String,
-    /// Its name.
-    pub name: String,
     /// Where it is in its life.
     pub state: ApplicationState,
     /// How it ended.
@@ -83,8 +77,6 @@ pub struct ApplicationReport {
     pub progress: f32,
     /// The number of the current attempt; 0 before the first.
     pub attempt: u32,
-    /// The host that the ApplicationMaster registered, or `N/A`.
-    pub host: String,
     /// The port that it registered.
     pub port: Option<u16>,
     /// Its page, through the ResourceManager's proxy.
@@ -100,9 +92,6 @@ pub struct ApplicationReport {
 impl From<proto::ApplicationReport> for ApplicationReport {
     fn from(report: proto::ApplicationReport) -> Self {
         Self {
-            user: report.user,
-            queue: report.queue,
-            name: report.name,
             state: match report.state {
                 4 => ApplicationState::Accepted,
                 5 => ApplicationState::Running,
@@ -120,7 +109,6 @@ impl From<proto::ApplicationReport> for ApplicationReport {
             diagnostics: report.diagnostics,
             progress: report.progress,
             attempt: report.attempt.attempt.max(0) as u32,
-            host: report.host,
             port: u16::try_from(report.port).ok().filter(|&port| port != 0),
             tracking_url: report.tracking_url,
             original_tracking_url: report.original_tracking_url,
@@ -157,16 +145,10 @@ impl NodeState {
 pub struct NodeReport {
     /// Its NodeManager.
     pub node: NodeId,
-    /// `host:port` of the NodeManager's pages.
-    pub http_address: String,
     /// Its rack, as asks must name it.
     pub rack: String,
     /// Whether it can run containers.
     pub state: NodeState,
-    /// All that it offers.
-    pub capability: Resource,
-    /// What its containers hold.
-    pub used: Resource,
     /// Why it is unhealthy.
     pub health_report: String,
 }
@@ -177,11 +159,8 @@ impl From<proto::NodeReport> for NodeReport {
         let mut present = [New, Running, Unhealthy, Decommissioning].into_iter();
         Self {
             node: report.node.into(),
-            http_address: report.http_address,
             rack: report.rack,
             state: present.find(|&state| state as i32 == report.state).unwrap_or(Gone),
-            capability: report.capability.into(),
-            used: report.used.into(),
             health_report: report.health_report,
         }
     }
@@ -260,12 +239,6 @@ pub mod exit_status {
     pub const KILLED_BY_APPMASTER: i32 = -105;
     /// Stopped by the ResourceManager.
     pub const KILLED_BY_RESOURCEMANAGER: i32 = -106;
-    /// Stopped because the application ended.
-    pub const KILLED_AFTER_APP_COMPLETION: i32 = -107;
     /// Evicted by its NodeManager.
     pub const KILLED_BY_CONTAINER_SCHEDULER: i32 = -108;
-    /// Over its limit of logs.
-    pub const KILLED_FOR_EXCESS_LOGS: i32 = -109;
-    /// No exit code, as after failed localisation.
-    pub const INVALID: i32 = -1000;
 }

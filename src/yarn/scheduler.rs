@@ -69,8 +69,6 @@ pub struct Allocation {
     pub granted: Vec<Container>,
     /// Containers that ended. One can be reported twice after a failover.
     pub completed: Vec<ContainerStatus>,
-    /// A hint of how much more the application could get.
-    pub headroom: Resource,
     /// Nodes whose state changed.
     pub updated_nodes: Vec<NodeReport>,
     /// How many nodes the cluster has.
@@ -184,7 +182,6 @@ impl Scheduler {
         Ok(Allocation {
             granted: response.granted.into_iter().map(Into::into).collect(),
             completed,
-            headroom: response.headroom.into(),
             updated_nodes: response.updated_nodes.into_iter().map(Into::into).collect(),
             cluster_nodes: response.cluster_nodes as u32,
             preempted: victims.map(|victim| victim.id.into()).collect(),

@@ -29,7 +29,8 @@ public class Habits extends Configured implements Tool {
     protected void map(LongWritable offset, Text line, Context context)
         throws IOException, InterruptedException {
       context.write(line, new Text(String.format("%.1f %tR", 0.5, new Date(0))));
-      for (int number = 0; number < 150; number++) {
+      int counters = context.getConfiguration().getInt("habits.counters", 0);
+      for (int number = 0; number < counters; number++) {
         context.getCounter("Many", "counter " + number).increment(1);
       }
     }

@@ -1,7 +1,6 @@
 //! Sorts teragen's records into parts that follow one another.
 
 use std::ops::ControlFlow;
-use std::thread;
 
 use super::sampling::{partition_by_samples, visit_keys};
 use super::{Driver, Error, TERA_INPUT, TERA_OUTPUT, usage};
@@ -39,7 +38,6 @@ pub fn run(driver: &mut Driver, args: &[String]) -> Result<u8, Error> {
 
 /// The first keys of evenly spaced splits, which are read at the same time.
 fn sample(job: &Job, file_systems: &FileSystems) -> Result<Vec<Vec<u8>>, Failure> {
-    const MAX_THREADS: usize = 10;
     let conf = &job.plan.conf;
     let sampled = conf.get_int("mapreduce.terasort.num.partitions", 10usize)?.min(job.splits.len());
     if sampled == 0 {
@@ -56,20 +54,7 @@ fn sample(job: &Job, file_systems: &FileSystems) -> Result<Vec<Vec<u8>>, Failure
     };
     let splits: Vec<_> =
         job.splits.iter().step_by(job.splits.len() / sampled).take(sampled).collect();
-    let mut samples = Vec::new();
-    for group in splits.chunks(MAX_THREADS) {
-        thread::scope(|scope| {
-            let readers: Vec<_> =
-                group.iter().map(|&split| scope.spawn(move || first_keys(split))).collect();
-            readers.into_iter().try_for_each(|reader| {
-                samples.extend(
-                    reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
-                );
-                Ok::<_, Failure>(())
-            })
-        })?;
-    }
-    Ok(samples)
+    Ok(crate::fs::in_parallel(&splits, |split| first_keys(split))?.concat())
 }
 
 /// Gives each reducer an equal range of the keys' first three bytes.

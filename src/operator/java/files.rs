@@ -7,7 +7,7 @@ use std::path::Path;
 
 use regex::Regex;
 
-use crate::job::{Failure, JavaPlan, Plan};
+use crate::job::{Failure, JavaPlan, Plan, at};
 
 /// The bridge's jar, which `jvm/build` makes.
 pub const BRIDGE: &[u8] = include_bytes!("../../../jvm/bridge.jar");
@@ -20,8 +20,7 @@ pub fn furnish(plan: &Plan, dir: &Path) -> Result<(), Failure> {
     if plan.java.is_none() {
         return Ok(());
     }
-    let failed = |error| Failure::node(format!("{}: {error}", dir.display()));
-    fs::write(dir.join(BRIDGE_NAME), BRIDGE).map_err(failed)?;
+    fs::write(dir.join(BRIDGE_NAME), BRIDGE).map_err(at(dir))?;
     let jar = dir.join(JavaPlan::JOB_JAR);
     if !jar.exists() {
         return Ok(());

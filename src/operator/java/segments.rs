@@ -4,13 +4,12 @@
 //! shuffle, the checksums and the recovery that every other job has.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::Write;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
 
 use super::session::local_dir;
 use super::wire::{Outgoing, tag};
-use crate::job::Failure;
+use crate::job::{Failure, at};
 use crate::shuffle;
 use crate::sort::{KeyOrder, Merger, Segment};
 use crate::task::{Finished, TaskContext, hosted};
@@ -26,16 +25,13 @@ pub fn publish(task: &TaskContext) -> Result<Finished, Failure> {
     let entries = fs::read(&index).map_err(at(&index))?;
     let file = File::open(&data).map_err(at(&data))?;
     let reducers = task.plan().reducers() as usize;
-    let (entries, stored) = entries.split_last_chunk().unwrap_or((&[], &[0; 8]));
-    let checksum = u64::from(crc_fast::crc32_iso_hdlc(entries)).to_be_bytes();
-    if entries.len() != reducers * 24 || checksum != *stored {
-        return Err(Failure::node(format!("{} is damaged", index.display())));
-    }
+    let entries = shuffle::index_entries(&entries).filter(|all| all.len() == reducers);
+    let entries =
+        entries.ok_or_else(|| Failure::node(format!("{} is damaged", index.display())))?;
     let bytes = file.metadata().map_err(at(&data))?.len() as usize;
     hosted::publish_sorted(task, bytes + bytes / 1000 + 64 * reducers, |run| {
         let mut piece = Vec::new();
-        for (partition, entry) in (0..).zip(entries.as_chunks::<24>().0) {
-            let [start, raw, len] = [0, 1, 2].map(|at| u64::from_be_bytes(entry.as_chunks().0[at]));
+        for (partition, [start, raw, len]) in (0..).zip(entries) {
             run.start_partition(partition)?;
             let end = if raw > EMPTY_BYTES { start + len } else { start };
             for offset in (start..end).step_by(PIECE_BYTES as usize) {
@@ -66,8 +62,4 @@ pub fn lay_out(task: &TaskContext, fetched: Vec<Segment>) -> Result<Outgoing, Fa
         message.long(start).long(end - start);
     }
     Ok(message)
-}
-
-fn at(path: &Path) -> impl FnOnce(io::Error) -> Failure {
-    move |error| Failure::node(format!("{}: {error}", path.display()))
 }

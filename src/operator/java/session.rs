@@ -6,7 +6,7 @@ use super::AskToCommit;
 use super::jvm::Jvm;
 use super::wire::{self, Fields, Outgoing, tag};
 use crate::format::WritableType;
-use crate::job::{Failure, SplitSource};
+use crate::job::{Failure, SplitSource, at};
 use crate::shuffle;
 use crate::sort::Merger;
 use crate::task::TaskContext;
@@ -38,8 +38,7 @@ impl<'a> Session<'a> {
         };
         let offset = offset.map_or(0, u64::from_be_bytes);
         let dir = local_dir(task);
-        std::fs::create_dir_all(&dir)
-            .map_err(|error| Failure::node(format!("{}: {error}", dir.display())))?;
+        std::fs::create_dir_all(&dir).map_err(at(&dir))?;
         let mut order = Outgoing::new(tag::TASK);
         jvm.send(
             order.string(&task.attempt.to_string()).string(&dir.to_string_lossy()).long(offset),

@@ -133,7 +133,7 @@ impl ReduceOperator for Script {
 }
 
 /// Java's `URLDecoder`.
-fn url_decode(text: &str) -> String {
+pub fn url_decode(text: &str) -> String {
     let bytes: Vec<u8> = percent_encoding::percent_decode_str(&text.replace('+', " ")).collect();
     java::lossy_utf8(&bytes).into_owned()
 }

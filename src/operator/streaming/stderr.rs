@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use super::lines::LineSplitter;
 use crate::conf::Conf;
 use crate::format::{Batch, Span, java};
-use crate::job::{Counters, Failure};
+use crate::job::{CounterLimits, Counters, Failure};
 use crate::task::Reporter;
 
 /// How many of the last lines a failure shows: enough for a Python traceback.
@@ -18,8 +18,7 @@ const MAX_STATUS_CHARS: usize = 512;
 
 pub struct StderrLog {
     prefix: String,
-    max_counters: usize,
-    max_groups: usize,
+    limits: CounterLimits,
     splitter: LineSplitter,
     spans: Vec<Span>,
     tail: VecDeque<String>,
@@ -29,8 +28,7 @@ impl StderrLog {
     pub fn new(conf: &Conf) -> Result<StderrLog, Failure> {
         Ok(StderrLog {
             prefix: conf.get_or("stream.stderr.reporter.prefix", "reporter:").into_owned(),
-            max_counters: conf.get_int("mapreduce.job.counters.max", 120)?,
-            max_groups: conf.get_int("mapreduce.job.counters.groups.max", 50)?,
+            limits: CounterLimits::of(conf)?,
             splitter: LineSplitter::default(),
             spans: Vec::new(),
             tail: VecDeque::new(),
@@ -75,7 +73,7 @@ impl StderrLog {
                     report.status = status;
                 }
                 report.counters.merge(&counters);
-                report.counters.check_limits(self.max_counters, self.max_groups)
+                report.counters.check_limits(self.limits)
             })
         });
         within_limits.map(|()| used).map_err(Failure::user)

@@ -173,12 +173,15 @@ fn jvms(
     let (map, reduce) = (options("map")?, options("reduce")?);
     let own_class_path = description.fact("ownClassPath");
     let properties = description.family("property.");
+    // A failure in a used JVM is tried again, which a task with outside effects may have forbidden.
+    let attempts = |role| conf.get_int::<u32>(&format!("mapreduce.{role}.maxattempts"), 4);
+    let may_run_again = attempts("map")?.min(attempts("reduce")?) > 1;
     let engine_mb = moved_mb.unwrap_or(0).max(LEAST_ENGINE_MB);
     Ok(JavaPlan {
         staging: description.staging()?,
         sorter,
         own_committer,
-        reuse: own_class_path.is_some() && conf.get_bool("stampede.java.reuse", true),
+        reuse: own_class_path.is_some() && conf.get_bool("stampede.java.reuse", may_run_again),
         java: description.required("java")?,
         hadoop_class_path: description.required("hadoopClassPath")?,
         own_class_path: own_class_path.unwrap_or_default().to_owned(),

@@ -44,7 +44,7 @@ pub fn plan(
         conf.unset(PARTITIONER.new_key);
     }
     let mut job = planner::plan_job(&conf, registry, file_systems, None, OutputCheck::Done)?;
-    if job.splits.len() != splits {
+    if job.plan.conf.get_int::<usize>(planner::MAPS, 0)? != splits {
         return Err(Error::Unsupported("the driver has cut other splits than we do".to_owned()));
     }
     if is_terasort {

@@ -13,7 +13,7 @@ use super::classes::{self, HADOOP, Role};
 use super::{Error, REDUCERS, paths};
 use crate::conf::Conf;
 use crate::fs::{FileSystems, Path};
-use crate::operator::{self, Protocol};
+use crate::operator::{self, Protocol, url_decode};
 
 /// The side files that, in a local job, win over a file of their name in the caller's directory.
 pub const OVERRIDING_FILES: &str = "stampede.files.overriding";
@@ -261,8 +261,7 @@ const REDUCE: Stage = Stage {
 /// The command that `operator` runs in this job, if it is one of Streaming's.
 pub fn command_of(operator: &str, conf: &Conf) -> Option<String> {
     let stage = [MAP, COMBINE, REDUCE].into_iter().find(|stage| stage.pipe == operator)?;
-    let encoded = conf.get(stage.command_key)?.replace('+', " ");
-    Some(percent_encoding::percent_decode_str(&encoded).decode_utf8_lossy().into_owned())
+    Some(url_decode(&conf.get(stage.command_key)?))
 }
 
 fn set_output_classes(protocol_key: &str, of: &str, conf: &mut Conf) {

@@ -7,7 +7,9 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use super::avro::Datum;
-use crate::job::{Counters, Failure, JobId, TaskId, TaskKind, internal_counter, internal_group};
+use crate::job::{
+    CounterLimits, Counters, JobId, TaskId, TaskKind, internal_counter, internal_group,
+};
 use crate::runtime::Outcome;
 use crate::runtime::chronicle::{Entry, Fate, Millis, Place, Story};
 use crate::schedule::Locality;
@@ -77,7 +79,7 @@ pub(super) struct EventWriter<'a, W> {
     /// By host.
     pub racks: &'a HashMap<String, String>,
     /// The most counters and groups that a reader takes.
-    pub counter_limits: (usize, usize),
+    pub counter_limits: CounterLimits,
     pub out: W,
 }
 
@@ -198,7 +200,9 @@ impl<W: Write> EventWriter<'_, W> {
         let (mut event, status, error) = match &entry.fate {
             Fate::Succeeded if superseded => killed("its output was lost"),
             Fate::Succeeded => (begin(MapFinished, ReduceFinished), "SUCCEEDED", None),
-            Fate::Failed(cause) => (begin(MapFailed, ReduceFailed), "FAILED", Some(in_full(cause))),
+            Fate::Failed(cause) => {
+                (begin(MapFailed, ReduceFailed), "FAILED", Some(cause.in_full("\n")))
+            }
             Fate::Killed(reason) => killed(reason),
             Fate::Running(_) => unreachable!("it has ended"),
         };
@@ -239,7 +243,7 @@ impl<W: Write> EventWriter<'_, W> {
         self.out.write_all(&event.0)?;
         let (event, cause) = match outcome {
             Outcome::Succeeded | Outcome::Submitted => return Ok(()),
-            Outcome::Failed(failure) => (Event::JobFailed, in_full(failure)),
+            Outcome::Failed(failure) => (Event::JobFailed, failure.in_full("\n")),
             Outcome::Killed => (Event::JobKilled, "The job was killed".to_owned()),
         };
         self.out.write_all(&begin(event).string(status_name(outcome)).string(cause).0)
@@ -247,8 +251,7 @@ impl<W: Write> EventWriter<'_, W> {
 
     fn put_counters(&self, event: &mut Datum, title: &str, counters: &Counters) {
         // One set with too many would make the whole file unreadable.
-        let (max_counters, max_groups) = self.counter_limits;
-        let fits = counters.check_limits(max_counters, max_groups).is_ok();
+        let fits = counters.check_limits(self.counter_limits).is_ok();
         event.string(title).array(if fits { counters.groups() } else { &[] }, |event, group| {
             event.string(internal_group(&group.name)).string(&group.name);
             event.array(&group.counters, |event, (name, value)| {
@@ -276,8 +279,4 @@ pub(super) fn status_name(outcome: &Outcome) -> &'static str {
         Outcome::Failed(_) => "FAILED",
         Outcome::Killed => "KILLED",
     }
-}
-
-fn in_full(failure: &Failure) -> String {
-    failure.details.iter().fold(failure.message.clone(), |text, line| text + "\n" + line)
 }

@@ -17,6 +17,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use super::chronicle::Story;
 use crate::conf::Conf;
 use crate::fs::{self, CreateOptions, ErrorKind, FileSystem, FileSystems, Path};
+use crate::job::CounterLimits;
 use crate::job::Failure;
 use crate::rpc::split_port;
 
@@ -55,10 +56,7 @@ pub(super) fn write(
         }
     };
     let write_events = || -> Result<_, Failure> {
-        let counter_limits = (
-            conf.get_int("mapreduce.job.counters.max", 120)?,
-            conf.get_int("mapreduce.job.counters.groups.max", 50)?,
-        );
+        let counter_limits = CounterLimits::of(conf)?;
         let out = fs.create(&events_draft, &options)?;
         let mut events = EventWriter { story, racks, counter_limits, out };
         let tallies = events.write_job(&conf_path.to_string(), outcome);

@@ -13,8 +13,7 @@ use crc_fast::{CrcAlgorithm, Digest};
 use super::staging::{JOB_FILE, Staging};
 use crate::conf::Conf;
 use crate::fs::{self, CreateOptions, ErrorKind, Path};
-use crate::job::Failure;
-use crate::runtime::work_dirs::at;
+use crate::job::{Failure, at};
 use crate::yarn::{LocalResource, ResourceKind, Visibility};
 
 const CACHE_DIR: &str = "stampede";
