@@ -17,7 +17,7 @@ fn runs_jobs(binary: &Path) {
         let case = case.beside_hadoop().input("in", "bb a\nbb\n");
         let run = |args: &str| case.command(binary, args).run().ok().text();
         run("streaming -D stampede.fallback=false -input {data}/in -output {data}/lines \
-             -mapper 'tr \" \" \\\\n' -reducer 'uniq -c'");
+             -mapper 'xargs -n 1' -reducer 'uniq -c'");
         assert_eq!(case.read("lines/part-00000"), b"      1 a\t\n      2 bb\t\n");
         run("jar {examples.jar} wordmean -D stampede.fallback=false {data}/in {data}/mean");
         assert_eq!(case.read("mean/part-r-00000"), b"count\t3\nlength\t5\n");
