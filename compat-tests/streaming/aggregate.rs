@@ -12,6 +12,9 @@ fn lines(function: &str, values: &[&str]) -> String {
 same_output! {
     long_sum: lines("LongValueSum", &["1", "+2", "-10", "007"]), AGGREGATE;
     long_sum_wraps: lines("LongValueSum", &["9223372036854775807", "2"]), AGGREGATE;
+    one_value_many_times:
+        ["LongValueSum", "LongValueMin", "DoubleValueSum", "ValueHistogram"].map(|it| lines(it, &["7"; 999])).concat(),
+        AGGREGATE;
     long_max_and_min: lines("LongValueMax", &["-7", "-3"]) + &lines("LongValueMin", &["7", "3"]), AGGREGATE;
     double_sum: lines("DoubleValueSum", &[" 1.5 ", "2e7", "0.25f", "0x1p-2", "-1D"]), AGGREGATE;
     double_sum_of_oddities:

@@ -101,3 +101,20 @@ fn each_split_has_a_mapper_of_its_own() {
     );
     assert_eq!(both.stampede.text().lines().count(), 3);
 }
+
+#[test]
+fn keys_with_one_value_are_shuffled_once_each_and_reduced_in_full() {
+    let lines: String = (1..60_000).map(|n| format!("key {}\t1\n", 60_000 / n % 97)).collect();
+    let case = super::with_input(lines + "key 1\t1\nkey 1\t1");
+    let both = super::compare(&case, "-mapper cat -reducer 'uniq -c' -numReduceTasks 2");
+    assert!(both.stampede.run.counter("Reduce shuffle bytes") < 2000);
+}
+
+#[test]
+fn long_lines_end_and_split_where_short_ones_do() {
+    let line = |(n, end)| format!("{n}{}\t{}{end}", "k".repeat(n * 37), "v\t".repeat(n % 3 * 700));
+    let lines: String =
+        (0..200).zip(["\n", "\r\n", "\r", "\n"].into_iter().cycle()).map(line).collect();
+    let options = "-D fs.local.block.size=300000 -mapper cat -reducer cat -numReduceTasks 2";
+    super::compare(&super::with_input(lines), options);
+}

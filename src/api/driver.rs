@@ -236,6 +236,11 @@ impl Run<'_> {
             )?);
         }
         splits.sort_by_key(|split| Reverse(split.len()));
+        for (number, split) in (0..).zip(&mut splits) {
+            if let job::SplitSource::Custom(split) = &mut split.source {
+                split.number = number;
+            }
+        }
         Ok(splits)
     }
 }

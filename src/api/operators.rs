@@ -48,26 +48,28 @@ impl MapOperator for MapAnyInput {
 
     fn run(&mut self, _: &mut dyn RecordReader, out: &mut Emitter) -> Result<(), Failure> {
         let MapAnyInput { job, task } = &*self;
-        let found = match task.context.split.as_ref().map(|split| &split.source) {
-            Some(SplitSource::Custom(split)) => {
-                job.inputs.get(split.input as usize).zip(Some(split))
-            }
-            _ => None,
-        };
-        let (input, split) = found.ok_or_else(|| {
+        let differs = || {
+            let name = &job.name;
             Failure::bad_job(format!(
-                "this process describes the job {:?} otherwise than its driver",
-                job.name
+                "this process describes the job {name:?} otherwise than its driver"
             ))
-        })?;
+        };
+        let Some(SplitSource::Custom(splits)) = task.context.split.as_ref().map(|it| &it.source)
+        else {
+            return Err(differs());
+        };
         if let Some(partitioner) = &job.partitioner {
             out.partition_by(partitioner.clone());
         }
-        let feed = Feed {
-            read: &mut |consumer| input.origin.feed(split, task, consumer),
-            keys_are_offsets: input.origin.keys_are_offsets(),
-        };
-        (input.run)(task, feed, out)
+        splits.in_turn().try_for_each(|split| {
+            let (input, task) =
+                (job.inputs.get(split.input as usize).ok_or_else(differs)?, task.of(split));
+            let feed = Feed {
+                read: &mut |consumer| input.origin.feed(split, &task, consumer),
+                keys_are_offsets: input.origin.keys_are_offsets(),
+            };
+            (input.run)(&task, feed, out)
+        })
     }
 }
 

@@ -261,8 +261,7 @@ impl NamedOutput {
         let types = Target::Output.types(&shapes, plan);
         let (output, dir) = (Output { lazy: false, ..plan.output.clone() }, context.output_dir());
         let file_systems = &context.job.file_systems;
-        let writer =
-            output::create(&output, &types, &dir, context.attempt.task, &conf, file_systems)?;
+        let writer = output::create(&output, &types, &dir, task.id, &conf, file_systems)?;
         let spelling = Spelling::of(shapes, plan);
         Ok(NamedOutput { rust_types, spelling, buffer: BatchBuffer::default(), writer })
     }

@@ -189,7 +189,7 @@ impl<F: InputFormat> OwnFormat for F {
         let describe = |Split { part, size, hosts }| {
             let label = conf::hide_secrets(&format!("{part:?}")).chars().take(200).collect();
             let data = serde_json::to_vec(&part)?;
-            let custom = CustomSplit { input, label, len: size, files: Vec::new(), data };
+            let custom = CustomSplit { input, label, len: size, data, ..CustomSplit::default() };
             Ok(job::Split { source: SplitSource::Custom(custom), hosts, racks: Vec::new() })
         };
         self.splits(settings)?.into_iter().map(describe).collect()
@@ -238,7 +238,7 @@ impl Origin {
         file_systems: &FileSystems,
     ) -> Result<Vec<job::Split>> {
         let custom = |label, len, files| {
-            SplitSource::Custom(CustomSplit { input, label, len, files, data: Vec::new() })
+            SplitSource::Custom(CustomSplit { input, label, len, files, ..CustomSplit::default() })
         };
         match self {
             Origin::Own(format) => format.plan(input, settings),

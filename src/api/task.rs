@@ -8,6 +8,7 @@ use anyhow::{Context, anyhow};
 
 use super::Result;
 use crate::conf::Conf;
+use crate::job::{CustomSplit, Split, SplitSource, TaskId};
 use crate::task::TaskContext;
 
 /// A job's settings: the cluster's, the command line's `-D` and those that its driver has set.
@@ -32,12 +33,25 @@ impl Settings {
 #[derive(Clone)]
 pub struct Task {
     pub(super) context: TaskContext,
+    /// As the job's code sees it. An attempt that maps several tiny splits has one for each.
+    pub(super) id: TaskId,
     settings: Settings,
 }
 
 impl Task {
     pub(super) fn new(context: &TaskContext) -> Task {
-        Task { settings: Settings(context.plan().conf.clone()), context: context.clone() }
+        let settings = Settings(context.plan().conf.clone());
+        Task { context: context.clone(), id: context.attempt.task, settings }
+    }
+
+    /// The map of `split` alone.
+    pub(super) fn of(&self, split: &CustomSplit) -> Task {
+        let CustomSplit { number, label, files, .. } = split;
+        let alone =
+            CustomSplit { label: label.clone(), files: files.clone(), ..CustomSplit::default() };
+        let mut task = Task { id: TaskId { index: *number, ..self.id }, ..self.clone() };
+        task.context.split = Some(Split::anywhere(SplitSource::Custom(alone)).into());
+        task
     }
 
     /// The job's settings.
@@ -47,7 +61,7 @@ impl Task {
 
     /// The number of this map or reduce, which is also that of the files that it writes.
     pub fn index(&self) -> u32 {
-        self.context.attempt.task.index
+        self.id.index
     }
 
     /// The full name of the file that this map reads, if it reads exactly one.

@@ -29,6 +29,18 @@ pub fn find_in_block<const N: usize>(bytes: &[u8], start: usize, needles: [u8; N
     mask >> (start - origin)
 }
 
+/// As [`find_in_block`], and quicker where `bytes` are many blocks long.
+#[inline(always)]
+pub fn find_in_buffer<const N: usize>(bytes: &[u8], start: usize, needles: [u8; N]) -> u64 {
+    match bytes[start..].first_chunk::<BLOCK>() {
+        Some(block) => find_in_block(block, 0, needles),
+        None => find_in_block(bytes, start, needles),
+    }
+}
+
+/// In a line that has run on for this long, `memchr` with its wider vectors is worth a call.
+pub const LONG_LINE: usize = 8 * BLOCK;
+
 /// A mask of the lowest `count` bits, or of all.
 #[inline(always)]
 pub fn low_bits(count: usize) -> u64 {

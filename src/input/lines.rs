@@ -13,7 +13,7 @@ use super::reader::FileRecords;
 use super::settings::LineOptions;
 use super::window::Window;
 use super::{BATCH_RECORDS, splits};
-use crate::format::scan::{BLOCK, find_in_block};
+use crate::format::scan::{BLOCK, LONG_LINE, find_in_buffer};
 use crate::format::{Batch, Codec, Span};
 use crate::fs::{FileSystems, Path};
 use crate::job::{Failure, FileRange};
@@ -153,10 +153,15 @@ impl<'a> LineEnds<'a> {
     fn find(&mut self, from: usize) -> Search {
         loop {
             while self.mask == 0 {
+                if self.next_block >= from + LONG_LINE
+                    && let Some(rest) = self.bytes.get(self.next_block..)
+                {
+                    self.next_block += memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
+                }
                 if self.next_block >= self.bytes.len() {
                     return Search::NotBefore(self.bytes.len());
                 }
-                self.mask = find_in_block(self.bytes, self.next_block, *b"\n\r");
+                self.mask = find_in_buffer(self.bytes, self.next_block, *b"\n\r");
                 self.next_block += BLOCK;
             }
             let at = self.next_block - BLOCK + self.mask.trailing_zeros() as usize;

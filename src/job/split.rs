@@ -26,8 +26,10 @@ pub enum SplitSource {
 }
 
 /// A split that only the job's own code can read, in Rust or in Java.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CustomSplit {
+    /// The number of its map as a Rust job's code sees it, which packing does not change.
+    pub number: u32,
     /// Which of the job's inputs it belongs to.
     pub input: u32,
     /// How messages name it.
@@ -36,6 +38,8 @@ pub struct CustomSplit {
     pub files: Vec<FileRange>,
     /// What the job's own input format has to say to its reader.
     pub data: Vec<u8>,
+    /// The tiny splits that the same task maps after this one.
+    pub packed: Vec<CustomSplit>,
 }
 
 /// Bytes of a file. The format says which records belong to them; the last may end beyond.
@@ -57,7 +61,7 @@ impl Split {
         match &self.source {
             SplitSource::Files(ranges) => ranges.iter().map(|range| range.len).sum(),
             SplitSource::Rows(rows) => rows.end - rows.start,
-            SplitSource::Custom(custom) => custom.len,
+            SplitSource::Custom(custom) => custom.in_turn().map(|split| split.len).sum(),
         }
     }
 
@@ -72,6 +76,13 @@ impl Split {
             SplitSource::Rows(_) => &[],
             SplitSource::Custom(custom) => &custom.files,
         }
+    }
+}
+
+impl CustomSplit {
+    /// This split, then those that are packed with it.
+    pub fn in_turn(&self) -> impl Iterator<Item = &CustomSplit> {
+        std::iter::once(self).chain(&self.packed)
     }
 }
 
@@ -92,7 +103,10 @@ impl fmt::Display for Split {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.source {
             SplitSource::Rows(rows) => write!(f, "rows {}+{}", rows.start, self.len()),
-            SplitSource::Custom(custom) => f.write_str(&custom.label),
+            SplitSource::Custom(custom) => match custom.packed.len() {
+                0 => f.write_str(&custom.label),
+                more => write!(f, "{} and {more} more", custom.label),
+            },
             SplitSource::Files(ranges) => match &ranges[..] {
                 [] => f.write_str("no files"),
                 [only] => only.fmt(f),

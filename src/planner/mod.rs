@@ -104,7 +104,7 @@ fn plan_job(
     conf.set_if_unset("mapreduce.job.working.dir", file_systems.qualify(".")?);
     let name = conf.get_or("mapreduce.job.name", "stampede").into_owned();
     let plan = Plan { name, conf, input, mapper, reduce, output, side_files, java: None };
-    Ok(Job { splits: packing::pack(&plan, splits), plan })
+    Ok(Job { splits: packing::pack(&plan, framework, splits), plan })
 }
 
 /// The settings that a job's tasks get, unless one of them is refused.

@@ -42,7 +42,7 @@ pub(super) fn local_work_dirs(
     slots: usize,
 ) -> Result<WorkDirs, Failure> {
     let (cache, links) = (scratch.join("cache"), scratch.join("links"));
-    side_files::fetch_all(plan, file_systems, &links, &cache)?;
+    side_files::fetch_all(plan, file_systems, None, &cache)?;
     fs::create_dir(&links).map_err(at(&links))?;
     for entry in fs::read_dir(&cache).map_err(at(&cache))? {
         let name = entry.map_err(at(&cache))?.file_name();

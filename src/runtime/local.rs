@@ -234,9 +234,9 @@ fn work_dirs(
     let files = scratch.join("files");
     if !starts_children(plan) {
         // Threads have no directory of their own, so nothing of the caller's can hide a side file.
-        side_files::fetch_all(plan, file_systems, &files, &files)?;
+        side_files::fetch_all(plan, file_systems, None, &files)?;
         return Ok(WorkDirs::Shared { work: files, tmp: scratch.to_owned() });
     }
-    side_files::fetch_all(plan, file_systems, &caller, &files)?;
+    side_files::fetch_all(plan, file_systems, Some(&caller), &files)?;
     WorkDirs::mirroring(scratch, &files, caller, plan.output.dir.as_local(), slots)
 }

@@ -15,11 +15,11 @@ use crate::planner::streaming::OVERRIDING_FILES;
 const MAX_DEPTH: usize = 32;
 
 /// Puts each side file in `dir` under its link name. As in Hadoop's local mode, an entry of
-/// the same name in the caller's directory wins, unless the side file was given with `-file`.
+/// the same name in the `caller`'s directory wins, unless the side file was given with `-file`.
 pub(super) fn fetch_all(
     plan: &Plan,
     file_systems: &FileSystems,
-    caller: &std::path::Path,
+    caller: Option<&std::path::Path>,
     dir: &std::path::Path,
 ) -> Result<(), Failure> {
     fs::create_dir(dir).map_err(at(dir))?;
@@ -29,8 +29,8 @@ pub(super) fn fetch_all(
     for file in &plan.side_files {
         let from = file_systems.get(&file.source)?;
         let status = from.status(&file.source)?;
-        let (rival, place) = (caller.join(&file.link), dir.join(&file.link));
-        if let Ok(rival) = rival.canonicalize() {
+        let place = dir.join(&file.link);
+        if let Some(Ok(rival)) = caller.map(|caller| caller.join(&file.link).canonicalize()) {
             let source = file.source.as_local().and_then(|path| path.canonicalize().ok());
             if source == Some(rival) {
                 continue;

@@ -57,6 +57,19 @@ impl SortBuffer {
     #[inline(always)]
     #[must_use]
     pub fn push(&mut self, partition: u32, key: &[u8], value: &[u8]) -> bool {
+        self.push_repeated(partition, key, value, 0)
+    }
+
+    /// As [`push`](Self::push), for a record that stands for `repeats` more.
+    #[inline(always)]
+    #[must_use]
+    pub fn push_repeated(
+        &mut self,
+        partition: u32,
+        key: &[u8],
+        value: &[u8],
+        repeats: usize,
+    ) -> bool {
         let normal = self.order.normalize(key, &mut self.scratch);
         let extra = if self.order.is_bytes() { 0 } else { MAX_HEADER + normal.len() };
         let needed = MAX_HEADER + key.len() + value.len() + extra + ENTRY_BYTES;
@@ -65,7 +78,7 @@ impl SortBuffer {
             return false;
         }
         let (bytes, position) = (&mut self.region[..], self.records_end);
-        let frame = Frame::write(bytes, position, key, value);
+        let frame = Frame::write(bytes, position, key, value, repeats);
         let mut normal_start = frame.key;
         self.records_end = frame.end;
         if extra > 0 {
@@ -80,6 +93,12 @@ impl SortBuffer {
         self.entries_start -= ENTRY_BYTES;
         bytes[self.entries_start..][..ENTRY_BYTES].copy_from_slice(&entry.to_ne_bytes());
         true
+    }
+
+    /// Whether so many records, with so many bytes of keys and values, are sure to fit in byte order.
+    pub fn has_room_for(&self, records: usize, bytes: usize) -> bool {
+        (self.region.len() - self.entries_start) / ENTRY_BYTES + records <= MAX_ENTRIES
+            && bytes + records * (MAX_HEADER + ENTRY_BYTES) <= self.entries_start - self.records_end
     }
 
     /// Whether [`new`](Self::new) would make one just as large for `bytes`.

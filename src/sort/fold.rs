@@ -1,4 +1,4 @@
-//! Combining in a hash table, for combiners that are exact and associative.
+//! A sum for each key, in a hash table: for exact combiners, and for counting equal records.
 //!
 //! The table is open, with keys of up to 15 bytes inside their slots. A large one misses the cache
 //! on most probes, so records wait in a short queue while their slots are fetched.
@@ -30,10 +30,12 @@ impl Fold {
         }
     }
 
-    fn width(self) -> usize {
+    /// The value for a big-endian sum of decoded values.
+    #[inline]
+    pub fn encode(self, sum: &[u8; 8]) -> &[u8] {
         match self {
-            Fold::SumInt => 4,
-            Fold::SumLong => 8,
+            Fold::SumInt => &sum[4..],
+            Fold::SumLong => sum,
         }
     }
 }
@@ -50,7 +52,6 @@ const GROUP: usize = 32;
 const FIRST_SLOTS: usize = 1 << 12;
 
 pub struct FoldTable {
-    fold: Fold,
     hasher: RandomState,
     slots: Region,
     capacity: usize,
@@ -63,16 +64,18 @@ pub struct FoldTable {
     queued: usize,
     queued_long_keys: Vec<u8>,
     records: u64,
+    trial_keys: usize,
 }
 
 impl FoldTable {
     /// Longer keys go straight to the sort buffer.
     pub const MAX_KEY_BYTES: usize = 4096;
 
-    /// A table that grows to take at most about `bytes`.
-    pub fn new(fold: Fold, bytes: usize) -> Result<FoldTable, Error> {
+    /// A table that grows to take at most about `bytes`. Past `trial_keys` it grows only if its keys
+    /// repeat.
+    pub fn new(bytes: usize, trial_keys: usize) -> Result<FoldTable, Error> {
         Ok(FoldTable {
-            fold,
+            trial_keys,
             hasher: RandomState::default(),
             slots: Region::new(FIRST_SLOTS * size_of::<Slot>())?,
             capacity: FIRST_SLOTS,
@@ -88,12 +91,7 @@ impl FoldTable {
         })
     }
 
-    #[inline]
-    pub fn fold(&self) -> Fold {
-        self.fold
-    }
-
-    /// Adds a decoded value to its key's. Returns true if the table must be drained before the next.
+    /// Adds to a key's sum. Returns true if the table must be drained before the next.
     #[inline(always)]
     pub fn add(&mut self, key: &[u8], amount: u64) -> Result<bool, Error> {
         let words = if (1..=MAX_PACKED).contains(&key.len()) { pack(key) } else { self.hold(key) };
@@ -165,7 +163,8 @@ impl FoldTable {
         // Few steps, since each one costs a pass and pushes hot keys off their home slots.
         let factor = if self.capacity < 1 << 21 { 8 } else { 2 };
         let capacity = self.max_capacity.min(self.capacity * factor);
-        if capacity < 2 * self.capacity {
+        let so_far = Drained { records: self.records, keys: self.keys as u64 };
+        if capacity < 2 * self.capacity || (self.keys > self.trial_keys && !so_far.has_paid()) {
             return Ok(true);
         }
         let mut region = Region::new(capacity * size_of::<Slot>())?;
@@ -181,20 +180,34 @@ impl FoldTable {
         Ok(false)
     }
 
-    /// Hands over each key with its folded value, in no order, and leaves the table empty.
+    /// How many records a drain gives now, and at least the bytes of their keys.
+    pub fn contents(&mut self) -> (usize, usize) {
+        self.empty_queue();
+        (self.keys, self.keys * MAX_PACKED + self.long_keys.len())
+    }
+
+    /// Hands over each key with its sum, in no order, and leaves the table empty.
     pub fn drain<E>(
         &mut self,
-        mut take: impl FnMut(&[u8], &[u8]) -> Result<(), E>,
+        mut take: impl FnMut(&[u8], u64) -> Result<(), E>,
     ) -> Result<Drained, E> {
         self.empty_queue();
         let mut unpacked = [0; MAX_PACKED];
-        for slot in bytemuck::cast_slice_mut::<u8, Slot>(&mut self.slots) {
+        let slots: &mut [Slot] = bytemuck::cast_slice_mut(&mut self.slots);
+        for index in 0..slots.len() {
+            if let Some(&[_, word, _]) = slots.get(index + GROUP) {
+                prefetch(
+                    &self.long_keys,
+                    select_unpredictable(word >= ELSEWHERE, word as u32, 0) as usize,
+                );
+            }
+            let slot = &mut slots[index];
             let key = match slot[1] {
                 0 => continue,
                 ELSEWHERE.. => long_key(&self.long_keys, slot[1]),
                 _ => unpack([slot[0], slot[1]], &mut unpacked),
             };
-            take(key, &slot[2].to_be_bytes()[8 - self.fold.width()..])?;
+            take(key, slot[2])?;
             *slot = [0; 3];
         }
         self.long_keys.clear();
@@ -208,6 +221,13 @@ impl FoldTable {
 pub struct Drained {
     pub records: u64,
     pub keys: u64,
+}
+
+impl Drained {
+    /// Keys that seldom repeat cost a probe each and save no sorting.
+    pub fn has_paid(self) -> bool {
+        self.records >= self.keys + self.keys / 4
+    }
 }
 
 #[inline]

@@ -78,6 +78,10 @@ impl Merger {
             return Ok(false);
         }
         let rank = entry::tie_breaker(winner);
+        if let repeats @ 1.. = &mut self.cursors[rank].frame.repeats {
+            *repeats -= 1;
+            return Ok(true);
+        }
         let mut rising = self.step(rank)?;
         let mut node = (self.cursors.len() + rank) / 2;
         while node > 0 {
@@ -101,6 +105,13 @@ impl Merger {
         (cursor.key(), &cursor.block[cursor.frame.value..cursor.frame.end])
     }
 
+    /// Passes over the copies of the current record that are stored as one with it, and returns
+    /// their number. Panics as `record` does.
+    #[inline]
+    pub fn take_repeats(&mut self) -> usize {
+        std::mem::take(&mut self.cursors[entry::tie_breaker(self.tree[0])].frame.repeats)
+    }
+
     /// Equal for records whose keys tie, and seldom for others. Panics as `record` does.
     #[inline]
     pub fn key_digest(&self) -> u128 {
@@ -111,6 +122,11 @@ impl Merger {
     #[inline]
     pub fn bytes_loaded(&self) -> u64 {
         self.bytes_loaded
+    }
+
+    #[cfg(test)]
+    pub(super) fn streams(&self) -> usize {
+        self.cursors.len()
     }
 
     #[cold]

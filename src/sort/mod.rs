@@ -5,6 +5,7 @@
 //!            (optional)                 Run ─► Segment ─┴─► Merger ─► records
 //! ```
 
+mod ahead;
 mod block;
 mod buffer;
 mod declared;
@@ -46,6 +47,8 @@ pub enum Error {
     Write { path: PathBuf, source: io::Error },
     #[error("cannot read the block at byte {offset} of {}: {cause}", path.display())]
     Read { path: PathBuf, offset: u64, origin: Option<u64>, cause: String },
+    #[error("cannot start a thread to merge map output: {0}")]
+    Thread(io::Error),
     #[error("a record of {bytes} bytes is past the limit of 4 GiB")]
     RecordTooLarge { bytes: usize },
 }

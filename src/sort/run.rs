@@ -90,8 +90,14 @@ impl RunWriter {
 
     #[inline]
     pub fn push(&mut self, key: &[u8], value: &[u8]) -> Result<(), Error> {
+        self.push_repeated(key, value, 0)
+    }
+
+    /// Adds a record that stands for `repeats` more.
+    #[inline]
+    pub fn push_repeated(&mut self, key: &[u8], value: &[u8], repeats: usize) -> Result<(), Error> {
         self.make_room(MAX_HEADER + key.len() + value.len())?;
-        self.end = Frame::write(&mut self.pending, self.end, key, value).end;
+        self.end = Frame::write(&mut self.pending, self.end, key, value, repeats).end;
         self.count_record()
     }
 

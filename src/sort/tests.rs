@@ -128,6 +128,41 @@ fn spilled_and_merged_records_equal_a_stable_sort() {
 }
 
 #[test]
+fn helpers_change_nothing_of_a_merge_and_pass_its_errors_on() {
+    let (mut rng, mut scratch) = (Rng::with_seed(1), Scratch::new(0));
+    let mut expected = Vec::new();
+    let runs = (0..11u8).map(|number| {
+        let mut keys: Vec<_> = (0..900).map(|_| awkward_key(&mut rng)).collect();
+        keys.sort();
+        let mut run = scratch.writer(0, number == 3);
+        for key in keys {
+            let len = if rng.u16(..2000) == 0 { 300_000 } else { rng.usize(..2000) };
+            let (value, repeats) = (vec![number; len], [0, 0, 0, 2][rng.usize(..4)]);
+            run.push_repeated(&key, &value, repeats).unwrap();
+            expected.extend(vec![(key, value); 1 + repeats]);
+        }
+        run.finish().unwrap()
+    });
+    let runs: Vec<Run> = runs.collect();
+    expected.sort_by(|a, b| a.0.cmp(&b.0));
+    let merger = |threads, memory| {
+        let segments =
+            runs.iter().map(|run| Segment { origin: Some(7), ..run.segment(0).unwrap() });
+        Merger::with_helpers(segments.collect(), KeyOrder::Bytes, threads, memory).unwrap()
+    };
+    for (threads, memory, streams) in
+        [(0, 1 << 30, 11), (1, 1 << 30, 1), (64, 1 << 30, 3), (64, 0, 11)]
+    {
+        let merger = merger(threads, memory);
+        assert_eq!(merger.streams(), streams);
+        assert!(read_all(merger).unwrap() == expected, "{threads} threads");
+    }
+    let file = std::fs::File::options().write(true).open(runs[9].store().path()).unwrap();
+    file.set_len(runs[9].bytes() - 1).unwrap();
+    assert!(matches!(read_all(merger(2, 1 << 30)), Err(Error::Read { origin: Some(7), .. })));
+}
+
+#[test]
 fn narrowing_rewrites_only_what_it_must() {
     let mut scratch = Scratch::new(0);
     let records = [(vec![1], vec![0; block::TARGET_BYTES])];
@@ -197,9 +232,10 @@ fn memory_goes_back_as_the_last_reader_of_each_part_moves_on() {
 fn the_fold_table_sums_as_a_map_does_through_growth_and_drains() {
     for (seed, bytes, must_fill) in [(1, 0, true), (2, 400_000, true), (3, 64 << 20, false)] {
         let mut rng = Rng::with_seed(seed);
-        let mut table = FoldTable::new(Fold::SumInt, bytes).unwrap();
+        let mut table = FoldTable::new(bytes, usize::MAX).unwrap();
         let (mut expected, mut actual) = (BTreeMap::new(), BTreeMap::new());
-        let add = |sums: &mut BTreeMap<Vec<u8>, i32>, key: &[u8], value: &[u8]| {
+        let add = |sums: &mut BTreeMap<Vec<u8>, i32>, key: &[u8], amount: u64| {
+            let value = Fold::SumInt.encode(&amount.to_be_bytes()).to_vec();
             let sum = sums.entry(key.to_vec()).or_default();
             *sum = sum.wrapping_add(i32::from_be_bytes(value.try_into().unwrap()));
             Ok::<_, ()>(())
@@ -211,9 +247,9 @@ fn the_fold_table_sums_as_a_map_does_through_growth_and_drains() {
                 let at = rng.usize(..key.len());
                 key[at] = rng.u8(..5);
             }
-            let value = rng.i32(..).to_be_bytes();
-            add(&mut expected, &key, &value).unwrap();
-            if table.add(&key, Fold::SumInt.decode(&value).unwrap()).unwrap() {
+            let amount = Fold::SumInt.decode(&rng.i32(..).to_be_bytes()).unwrap();
+            add(&mut expected, &key, amount).unwrap();
+            if table.add(&key, amount).unwrap() {
                 filled = true;
                 table.drain(|key, value| add(&mut actual, key, value)).unwrap();
             }
@@ -222,4 +258,13 @@ fn the_fold_table_sums_as_a_map_does_through_growth_and_drains() {
         assert!(actual == expected && filled == must_fill, "seed {seed}");
         assert!(filled || (last.records, last.keys) == (60_000, expected.len() as u64));
     }
+}
+
+#[test]
+fn a_table_on_trial_stops_growing_unless_its_keys_repeat() {
+    let keys_until_full = |times: u32| {
+        let mut table = FoldTable::new(64 << 20, 10_000).unwrap();
+        (0..100_000 * times).position(|n| table.add(&(n / times).to_be_bytes(), 1).unwrap())
+    };
+    assert_eq!([keys_until_full(1), keys_until_full(2)], [Some(16_383), None]);
 }

@@ -9,7 +9,7 @@ use super::emitter::Sink;
 use super::reduce_input::Role;
 use super::spill::Spiller;
 use super::{Emitter, ReduceInput, Reporter, TaskContext};
-use crate::format::spare::{self, Core};
+use crate::format::spare::Core;
 use crate::format::{Batch, BatchBuffer, RecordTypes};
 use crate::input::{self, RecordReader};
 use crate::job::{Counter, Failure, Output, OutputFormat};
@@ -73,7 +73,7 @@ pub fn run_reduce(task: &TaskContext, maps: &CompletionLog) -> Result<Finished, 
         let merge_memory = job.task_memory / 3;
         let segments = fetch(task, maps, job.task_memory - merge_memory)?;
         let bytes = Segment::total_len(&segments);
-        let merger = Spiller::new(task.clone()).merger(segments, merge_memory)?;
+        let merger = Spiller::new(task.clone()).reducers_merger(segments, merge_memory)?;
         let mut input = ReduceInput::new(merger, Role::Reducer { bytes }, task, phase);
         let sink = open_output(task, &reducer.output_types(&phase.types))?;
         let mut out = Emitter::new(sink, Counter::ReduceOutputRecords, reporter.clone());
@@ -143,7 +143,7 @@ fn open_output(task: &TaskContext, types: &RecordTypes) -> Result<Sink, Failure>
     let mut writer =
         output::create(&plan.output, types, &dir, id, &plan.conf, &task.job.file_systems)?;
     let writers = plan.reduce.as_ref().map_or(task.job.maps, |phase| phase.reducers);
-    if spare::allowed() > task.job.slots.min(writers as usize) {
+    if task.job.cores_each(writers) > 1 {
         writer = Box::new(output::WriteBehind::start(writer)?);
     }
     Ok(Sink::Output(BatchBuffer::default(), writer))

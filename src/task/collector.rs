@@ -1,19 +1,26 @@
-//! Map output on its way to sorted runs: folded if it can be, partitioned, buffered and spilled.
+//! Map output on its way to sorted runs: summed or counted if it can be, then sorted.
+//!
+//! Many mappers give every key one value, such as `1`. For as long as one does, its records are
+//! counted in a hash table, and each key goes on as one record that stands for all of its own.
+//! Nothing is lost, not even the order of a key's values, so this serves any reducer.
 
-use std::thread::{self, JoinHandle};
-
+use super::TaskContext;
+use super::buffers::Buffers;
 use super::partition::Partition;
-use super::spill::{Spilled, Spiller};
-use super::{TaskContext, memory};
+use super::spill::Spiller;
 use crate::format::RecordTypes;
 use crate::job::{Counter, Failure, ReducePhase};
-use crate::sort::{Drained, Fold, FoldTable, Run, SortBuffer};
+use crate::sort::{Drained, Fold, FoldTable, Run};
 
-/// Past this, a sort buffer misses the cache more than it saves in merging.
-pub(super) const MAX_BUFFER: usize = 160 << 20;
+/// A longer value is data, and will not be the next record's too.
+const MAX_COUNTED_VALUE: usize = 16;
+/// Counting ends after this many keys, unless they repeat. It takes a few milliseconds.
+const TRIAL_KEYS: usize = 100_000;
 
 pub(super) struct Collector {
-    table: Option<FoldTable>,
+    table: Option<(FoldTable, Sums)>,
+    /// Whether the first record is yet to come, and may start a table that counts.
+    may_count: bool,
     buffers: Buffers,
     types: RecordTypes,
     payload_bytes: u64,
@@ -22,39 +29,34 @@ pub(super) struct Collector {
     records: u64,
 }
 
-/// One buffer fills while, if memory allows, the one before it is spilled on another thread.
-struct Buffers {
-    partition: Partition,
-    filling: Option<SortBuffer>,
-    spilling: Option<JoinHandle<Result<Spilled, Failure>>>,
-    in_background: bool,
-    bytes: usize,
-    spiller: Spiller,
-    runs: Vec<Run>,
+/// What a table's sums are.
+enum Sums {
+    Folded(Fold),
+    /// Numbers of records, which all have this value.
+    Counts(Box<[u8]>),
 }
 
 impl Collector {
     pub fn new(task: &TaskContext, phase: &ReducePhase) -> Result<Collector, Failure> {
-        let mut spiller = Spiller::new(task.clone());
+        let spiller = Spiller::new(task.clone());
         let fold = spiller.combiner()?.and_then(|combiner| combiner.fold());
-        let mut memory = task.job.task_memory;
-        let table = fold.map(|fold| FoldTable::new(fold, memory / 3 * 2)).transpose()?;
-        let mut fixed = memory::combiner_buffer(task.plan())?;
-        if table.is_some() {
-            (memory, fixed, spiller.combines) = (memory / 3, None, false);
-        }
-        let bytes = fixed.unwrap_or(MAX_BUFFER.min(memory / 2));
-        let buffers = Buffers {
-            partition: Partition::new(phase)?,
-            filling: None,
-            spilling: None,
-            in_background: 2 * bytes <= memory,
-            bytes,
-            spiller,
-            runs: Vec::new(),
+        let mut buffers = Buffers::new(spiller, Partition::new(phase)?)?;
+        let table = match fold {
+            Some(fold) => {
+                Some((FoldTable::new(buffers.make_way_for_fold(), usize::MAX)?, Sums::Folded(fold)))
+            }
+            None => None,
         };
-        let types = phase.types.clone();
-        Ok(Collector { table, buffers, types, payload_bytes: 0, long_prefix_bytes: 0, records: 0 })
+        Ok(Collector {
+            table,
+            // A table would shuffle different keys that a comparator ties.
+            may_count: fold.is_none() && phase.order.is_bytes(),
+            buffers,
+            types: phase.types.clone(),
+            payload_bytes: 0,
+            long_prefix_bytes: 0,
+            records: 0,
+        })
     }
 
     #[inline(always)]
@@ -67,17 +69,43 @@ impl Collector {
             self.long_prefix_bytes += beyond_empty - (key.len() + value.len()) as u64;
         }
         match &mut self.table {
-            Some(table) if key.len() <= FoldTable::MAX_KEY_BYTES => {
-                let fold = table.fold();
-                let amount = fold.decode(value).ok_or_else(|| unfoldable(fold, value))?;
+            Some((table, sums)) if key.len() <= FoldTable::MAX_KEY_BYTES => {
+                let amount = match sums {
+                    Sums::Folded(fold) => {
+                        fold.decode(value).ok_or_else(|| unfoldable(*fold, value))?
+                    }
+                    // Byte by byte, since `==` would be a call.
+                    Sums::Counts(only) if only.iter().eq(value) => 1,
+                    Sums::Counts(_) => return self.stop_counting(key, value),
+                };
                 if table.add(key, amount)? { self.drain_table() } else { Ok(()) }
             }
+            _ if self.may_count => self.start_counting(key, value),
             _ => self.buffers.push(key, value),
         }
     }
 
+    #[cold]
+    fn start_counting(&mut self, key: &[u8], value: &[u8]) -> Result<(), Failure> {
+        self.may_count = false;
+        if value.len() <= MAX_COUNTED_VALUE
+            && let Some(bytes) = self.buffers.make_way_for_counts()
+        {
+            self.table = Some((FoldTable::new(bytes, TRIAL_KEYS)?, Sums::Counts(value.into())));
+        }
+        // Counted or not, it is ahead of the other records of its key.
+        self.buffers.push(key, value)
+    }
+
+    #[cold]
+    fn stop_counting(&mut self, key: &[u8], value: &[u8]) -> Result<(), Failure> {
+        self.empty_table()?;
+        self.table = None;
+        self.buffers.push(key, value)
+    }
+
     pub fn partition(&mut self) -> &mut Partition {
-        &mut self.buffers.partition
+        self.buffers.partition()
     }
 
     fn serialized_len(&self, key: usize, value: usize) -> u64 {
@@ -86,20 +114,35 @@ impl Collector {
 
     #[cold]
     fn drain_table(&mut self) -> Result<(), Failure> {
-        // Keys that seldom repeat cost a probe each and save no sorting.
-        if self.empty_table()?.is_some_and(|it| it.records < it.keys + it.keys / 4) {
-            (self.table, self.buffers.spiller.combines) = (None, true);
+        if self.empty_table()?.is_some_and(|drained| !drained.has_paid())
+            && let Some((_, Sums::Folded(_))) = self.table.take()
+        {
+            self.buffers.resume_combining();
         }
         Ok(())
     }
 
     fn empty_table(&mut self) -> Result<Option<Drained>, Failure> {
-        let Some(table) = &mut self.table else { return Ok(None) };
-        let drained = table.drain(|key, value| self.buffers.push(key, value))?;
-        let reporter = &self.buffers.spiller.task().reporter;
-        reporter.count(Counter::CombineInputRecords, drained.records);
-        reporter.count(Counter::CombineOutputRecords, drained.keys);
-        Ok(Some(drained))
+        let buffers = &mut self.buffers;
+        Ok(match &mut self.table {
+            None => None,
+            Some((table, Sums::Folded(fold))) => {
+                let drained =
+                    table.drain(|key, sum| buffers.push(key, fold.encode(&sum.to_be_bytes())))?;
+                let reporter = &buffers.task().reporter;
+                reporter.count(Counter::CombineInputRecords, drained.records);
+                reporter.count(Counter::CombineOutputRecords, drained.keys);
+                Some(drained)
+            }
+            Some((table, Sums::Counts(value))) => {
+                // Keys leave in no fixed order, so a spill among them would not be repeatable.
+                let (records, key_bytes) = table.contents();
+                buffers.keep_together(records, key_bytes + records * value.len())?;
+                let push =
+                    |key: &[u8], count| buffers.push_repeated(key, value, count as usize - 1);
+                Some(table.drain(push)?)
+            }
+        })
     }
 
     /// The map's whole output, in the order in which equal keys must be merged.
@@ -107,78 +150,9 @@ impl Collector {
         self.empty_table()?;
         self.table = None;
         let prefix_bytes = self.records * self.serialized_len(0, 0) + self.long_prefix_bytes;
-        let buffers = &mut self.buffers;
-        let reporter = &buffers.spiller.task().reporter;
+        let reporter = &self.buffers.task().reporter;
         reporter.count(Counter::MapOutputBytes, self.payload_bytes + prefix_bytes);
-        let last = buffers.filling.take().filter(|buffer| !buffer.is_empty());
-        let last = last.map(|buffer| buffers.spiller.spill(buffer));
-        let earlier = buffers.await_spill()?;
-        let (run, emptied) = last.transpose()?.unzip();
-        buffers.runs.extend(run);
-        buffers.spiller.task().job.spare_buffers.give(earlier.into_iter().chain(emptied.flatten()));
-        buffers.spiller.merge_if_many(std::mem::take(&mut buffers.runs))
-    }
-}
-
-impl Buffers {
-    #[inline(never)]
-    fn push(&mut self, key: &[u8], value: &[u8]) -> Result<(), Failure> {
-        let partition = self.partition.of(key);
-        if self.filling.as_mut().is_some_and(|buffer| buffer.push(partition, key, value)) {
-            return Ok(());
-        }
-        self.push_to_next_buffer(partition, key, value)
-    }
-
-    #[cold]
-    fn push_to_next_buffer(
-        &mut self,
-        partition: u32,
-        key: &[u8],
-        value: &[u8],
-    ) -> Result<(), Failure> {
-        let mut spare = self.await_spill()?;
-        match self.filling.take() {
-            Some(empty) if empty.is_empty() => spare = Some(empty),
-            Some(full) if self.in_background => {
-                let spiller = self.spiller.clone();
-                let thread = thread::Builder::new().name("spill".into());
-                let started = thread.spawn(move || spiller.spill(full));
-                self.spilling = Some(started.map_err(|error| {
-                    Failure::node(format!("cannot start a thread to spill map output: {error}"))
-                })?);
-            }
-            Some(full) => {
-                let (run, emptied) = self.spiller.spill(full)?;
-                self.runs.push(run);
-                spare = emptied;
-            }
-            None => {}
-        }
-        let buffer = spare.map_or_else(|| self.spiller.new_buffer(self.bytes), Ok)?;
-        if !self.filling.insert(buffer).push(partition, key, value) {
-            self.await_spill()?;
-            self.runs.push(self.spiller.spill_alone(partition, key, value)?);
-        }
-        Ok(())
-    }
-
-    /// Returns the buffer that the spill has emptied.
-    fn await_spill(&mut self) -> Result<Option<SortBuffer>, Failure> {
-        let Some(spilling) = self.spilling.take() else { return Ok(None) };
-        let (run, emptied) =
-            spilling.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        self.runs.push(run);
-        Ok(emptied)
-    }
-}
-
-impl Drop for Buffers {
-    /// A failed attempt must not leave a spill behind, holding memory that the next one is given.
-    fn drop(&mut self) {
-        if let Some(spilling) = self.spilling.take() {
-            let _ = spilling.join();
-        }
+        self.buffers.finish()
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Registry, Reporter, SpareBuffers};
+use crate::format::spare;
 use crate::fs::{FileSystems, Path};
 use crate::job::{AttemptId, Plan, Split};
 use crate::output::Committer;
@@ -23,6 +24,14 @@ pub struct JobContext {
     /// How many attempts may run at once.
     pub slots: usize,
     pub spare_buffers: SpareBuffers,
+}
+
+impl JobContext {
+    /// How many cores each running task may count on, in a phase of so many tasks. Rounded up, since
+    /// tasks seldom end together.
+    pub(super) fn cores_each(&self, tasks: u32) -> usize {
+        spare::allowed().div_ceil(self.slots.min(tasks as usize).max(1))
+    }
 }
 
 /// One attempt's view of its job. Cheap to clone.

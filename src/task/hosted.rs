@@ -1,7 +1,7 @@
 //! The engine's part of an attempt whose loop runs in another process: sorting, and the shuffle.
 
 pub use super::attempt::{fetch, run};
-use super::collector::MAX_BUFFER;
+use super::buffers::MAX_BUFFER;
 use super::spill::Spiller;
 use super::{Finished, TaskContext, attempt, memory};
 use crate::job::Failure;
@@ -87,5 +87,5 @@ pub fn publish_sorted(
 }
 
 pub fn merge(task: &TaskContext, segments: Vec<Segment>, memory: usize) -> Result<Merger, Failure> {
-    Spiller::new(task.clone()).merger(segments, memory)
+    Spiller::new(task.clone()).reducers_merger(segments, memory)
 }

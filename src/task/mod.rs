@@ -7,6 +7,7 @@
 //! An attempt leaves its files in its own directory. Committing them is up to its driver.
 
 mod attempt;
+mod buffers;
 mod collector;
 mod context;
 mod emitter;

@@ -38,6 +38,8 @@ pub struct ReduceInput {
     /// The first key of the current group, unless that is `group` itself.
     group_key: Vec<u8>,
     group_records: u64,
+    /// How many more times the current record is to be given. They have been counted.
+    repeats: usize,
     hot_keys: Vec<HotKey>,
     /// A group must be larger than this to be among the hot keys.
     hot_threshold: u64,
@@ -74,6 +76,7 @@ impl ReduceInput {
             scratch: Vec::new(),
             group_key: Vec::new(),
             group_records: 0,
+            repeats: 0,
             hot_keys: Vec::new(),
             hot_threshold: if matches!(role, Role::Combiner) { u64::MAX } else { 1 },
             records: 0,
@@ -93,6 +96,14 @@ impl ReduceInput {
     #[inline(always)]
     pub fn next_record(&mut self) -> Result<Option<Record<'_>>, Failure> {
         Ok((self.step()? != Step::End).then(|| self.merger.record()))
+    }
+
+    /// As [`next_record`](Self::next_record), with the number of copies of the record that follow
+    /// and are now passed over.
+    #[inline(always)]
+    pub fn next_repeated(&mut self) -> Result<Option<(Record<'_>, usize)>, Failure> {
+        let has_record = self.step()? != Step::End;
+        Ok(has_record.then(|| (self.merger.record(), std::mem::take(&mut self.repeats))))
     }
 
     /// Calls `reduce` with each group's first key and its values.
@@ -118,12 +129,23 @@ impl ReduceInput {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self) -> Result<Step, Failure> {
+        if self.repeats == 0 {
+            return self.step_in_merge();
+        }
+        self.repeats -= 1;
+        Ok(Step::SameGroup)
+    }
+
+    #[inline]
+    fn step_in_merge(&mut self) -> Result<Step, Failure> {
         if !self.merger.advance().map_err(|error| shuffle::blame(self.job, error))? {
             return Ok(Step::End);
         }
-        self.records += 1;
+        self.repeats = self.merger.take_repeats();
+        let copies = 1 + self.repeats as u64;
+        self.records += copies;
         if self.merger.bytes_loaded() != self.reported_bytes {
             self.report()?;
         }
@@ -132,7 +154,7 @@ impl ReduceInput {
         let key = self.merger.record().0;
         let normal = self.grouping.normalize(key, &mut self.scratch);
         if !differs && self.group_records > 0 && normal == self.group {
-            self.group_records += 1;
+            self.group_records += copies;
             return Ok(Step::SameGroup);
         }
         if self.group_records > self.hot_threshold {
@@ -144,7 +166,7 @@ impl ReduceInput {
         if !self.grouping.is_bytes() {
             key.clone_into(&mut self.group_key);
         }
-        (self.group_digest, self.group_records) = (digest, 1);
+        (self.group_digest, self.group_records) = (digest, copies);
         self.groups += 1;
         Ok(Step::NewGroup)
     }
@@ -204,6 +226,12 @@ impl Values<'_> {
     #[expect(clippy::should_implement_trait, reason = "an Iterator cannot lend")]
     pub fn next(&mut self) -> Result<Option<&[u8]>, Failure> {
         Ok(self.next_record()?.map(|(_, value)| value))
+    }
+
+    /// Passes over the copies of the last value that are stored as one with it, and returns their number.
+    #[inline]
+    pub fn take_repeats(&mut self) -> usize {
+        if self.first || self.after.is_some() { 0 } else { std::mem::take(&mut self.input.repeats) }
     }
 
     /// The next value with its own key, which a grouping order may let differ from the first.

@@ -138,22 +138,39 @@ impl Spiller {
     }
 
     /// Merges any number of segments within `memory`, in several passes if it must.
-    pub fn merger(&self, segments: Vec<Segment>, memory: usize) -> Result<Merger, Failure> {
+    fn merger(&self, segments: Vec<Segment>, memory: usize) -> Result<Merger, Failure> {
+        Ok(Merger::new(self.narrow(segments, memory)?, self.phase().order.clone()))
+    }
+
+    /// As [`merger`](Self::merger), with this reducer's share of the cores that no task will use.
+    pub fn reducers_merger(
+        &self,
+        segments: Vec<Segment>,
+        memory: usize,
+    ) -> Result<Merger, Failure> {
+        // One core reduces, and one writes.
+        let threads = self.task.job.cores_each(self.phase().reducers).saturating_sub(2);
+        let for_helpers = if threads > 0 { memory / 8 } else { 0 };
+        let segments = self.narrow(segments, memory - for_helpers)?;
+        Ok(Merger::with_helpers(segments, self.phase().order.clone(), threads, for_helpers)?)
+    }
+
+    fn narrow(&self, segments: Vec<Segment>, memory: usize) -> Result<Vec<Segment>, Failure> {
         let order = &self.phase().order;
-        let segments = sort::narrow(segments, memory, |group| {
+        sort::narrow(segments, memory, |group| {
             let mut run = self.start_run(Segment::total_len(&group) as usize);
             self.copy(Merger::new(group, order.clone()), &mut run)?;
-            Ok::<_, Failure>(self.finish_run(run)?.segment(0).expect("no segment is empty"))
-        })?;
-        Ok(Merger::new(segments, order.clone()))
+            Ok(self.finish_run(run)?.segment(0).expect("no segment is empty"))
+        })
     }
 
     fn copy(&self, mut records: Merger, run: &mut RunWriter) -> Result<(), Failure> {
         let job = self.task.attempt.task.job;
         let mut loaded = 0;
         while records.advance().map_err(|error| shuffle::blame(job, error))? {
+            let repeats = records.take_repeats();
             let (key, value) = records.record();
-            run.push(key, value)?;
+            run.push_repeated(key, value, repeats)?;
             if loaded != records.bytes_loaded() {
                 loaded = records.bytes_loaded();
                 self.task.reporter.tick()?;

@@ -1,12 +1,13 @@
 //! Sorts records by key, with no mapper or reducer of its own.
 
+use std::collections::BinaryHeap;
 use std::ops::ControlFlow;
 
 use super::sampling::{partition_by_samples, visit_keys};
 use super::{Driver, Error, SEQUENCE_INPUT, SEQUENCE_OUTPUT, usage};
 use crate::format::{RecordTypes, WritableType};
-use crate::fs::FileSystems;
-use crate::job::{Failure, Job};
+use crate::fs::{FileSystems, in_parallel};
+use crate::job::{Failure, Job, Split};
 use crate::planner;
 
 const USAGE: &str = "sort [-r <reducers>] [-inFormat <class>] [-outFormat <class>] \
@@ -94,27 +95,53 @@ struct Sampler {
 
 impl Sampler {
     fn sample(&self, job: &Job, file_systems: &FileSystems) -> Result<Vec<Vec<u8>>, Failure> {
-        // A fixed seed, so that the same input gives the same parts.
-        let mut rng = fastrand::Rng::with_seed(0);
-        let mut splits: Vec<_> = job.splits.iter().collect();
-        rng.shuffle(&mut splits);
-        let (mut reservoir, mut seen) = (Vec::new(), 0);
-        for (done, split) in splits.into_iter().enumerate() {
-            if (1..=done as i64).contains(&self.max_splits) && reservoir.len() >= self.samples {
+        /// Bounds the picks that are held at once.
+        const WAVE: usize = 64;
+        // Fixed seeds, so that the same input gives the same parts.
+        let mut splits: Vec<_> = (1..).zip(&job.splits).collect();
+        fastrand::Rng::with_seed(0).shuffle(&mut splits);
+        let due = usize::try_from(self.max_splits).ok().filter(|&most| most > 0);
+        let (due, spare) = splits.split_at(splits.len().min(due.unwrap_or(usize::MAX)));
+        let waves = due.chunks(WAVE).map(|wave| (wave, true));
+        let mut picks = Picks::new();
+        for (wave, is_due) in waves.chain(spare.chunks(1).map(|one| (one, false))) {
+            if !is_due && picks.len() >= self.samples {
                 break;
             }
-            visit_keys(&job.plan, split, file_systems, |key| {
-                if rng.f64() <= self.fraction {
-                    seen += 1;
-                    if reservoir.len() < self.samples {
-                        reservoir.push(key.to_vec());
-                    } else if let Some(slot) = reservoir.get_mut(rng.usize(..seen)) {
-                        key.clone_into(slot);
-                    }
-                }
-                ControlFlow::Continue(())
-            })?;
+            let found =
+                in_parallel(wave, |&(seed, split)| self.pick(seed, split, job, file_systems))?;
+            found.into_iter().flatten().for_each(|pick| self.keep(&mut picks, pick));
         }
-        Ok(reservoir)
+        Ok(picks.into_iter().map(|(_, key)| key).collect())
+    }
+
+    fn pick(
+        &self,
+        seed: u64,
+        split: &Split,
+        job: &Job,
+        file_systems: &FileSystems,
+    ) -> Result<Picks, Failure> {
+        let (mut rng, mut picks) = (fastrand::Rng::with_seed(seed), Picks::new());
+        visit_keys(&job.plan, split, file_systems, |key| {
+            if rng.f64() <= self.fraction {
+                let lot = rng.u64(..);
+                if picks.len() < self.samples || picks.peek().is_some_and(|worst| lot < worst.0) {
+                    self.keep(&mut picks, (lot, key.to_vec()));
+                }
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok(picks)
+    }
+
+    fn keep(&self, picks: &mut Picks, pick: (u64, Vec<u8>)) {
+        picks.push(pick);
+        if picks.len() > self.samples {
+            picks.pop();
+        }
     }
 }
+
+/// Keys, each with a random lot. Those with the lowest lots are a fair sample, whoever drew them.
+type Picks = BinaryHeap<(u64, Vec<u8>)>;

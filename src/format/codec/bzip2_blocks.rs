@@ -8,14 +8,11 @@ use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::ops::Range;
 
+use super::bzip2_bits::{BLOCK_MARKER, Bits, CRC_BITS, END_MARKER, HEADER, MARKER_BITS};
 use super::{Codec, Decompressor};
 use crate::format::invalid_data;
 use crate::format::spare::InOrder;
 
-const BLOCK_MARKER: u64 = 0x3141_5926_5359;
-pub(super) const END_MARKER: u64 = 0x1772_4538_5090;
-pub(super) const MARKER_BITS: u64 = 48;
-pub(super) const CRC_BITS: u64 = 32;
 const HEADER_BYTES: u64 = 4;
 
 /// 900,000 symbols of at most 20 bits, and their tables.
@@ -211,16 +208,14 @@ impl<R: Read> Bzip2Blocks<R> {
         let aligned = block
             .windows(2)
             .map(|pair| (u16::from_be_bytes([pair[0], pair[1]]) << shift >> 8) as u8);
-        let mut stream = b"BZh9".to_vec();
+        let mut stream = HEADER.to_vec();
         stream.extend(aligned.take(len as usize / 8 + 1));
         // The checksum of a stream of one block is that block's, which follows its marker.
-        let crc = stream[10..14].iter().fold(0, |crc, &byte| crc << 8 | byte as u128);
-        let spare_bits = len % 8;
-        let spare = stream.pop().unwrap_or(0) as u128 >> (8 - spare_bits);
-        let tail = (spare << MARKER_BITS | END_MARKER as u128) << CRC_BITS | crc;
-        let tail_bits = spare_bits + MARKER_BITS + CRC_BITS;
-        let tail = (tail << (128 - tail_bits)).to_be_bytes();
-        stream.extend_from_slice(&tail[..tail_bits.div_ceil(8) as usize]);
+        let crc = stream[10..14].iter().fold(0, |crc, &byte| crc << 8 | u32::from(byte));
+        let (mut tail, spare_bits) = (Bits::default(), len % 8);
+        let spare = u64::from(stream.pop().unwrap_or(0)) >> (8 - spare_bits);
+        tail.put(spare, spare_bits, &mut stream);
+        tail.end_stream(crc, &mut stream);
         stream
     }
 

@@ -4,6 +4,7 @@
 //! buffer of a SequenceFile ([`Decompressor`], [`Compressor`]).
 
 mod blocks;
+mod bzip2_bits;
 mod bzip2_blocks;
 mod decode;
 mod encode;

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use flate2::FlushCompress;
 
 use super::Codec;
-use super::bzip2_blocks::{CRC_BITS, END_MARKER, MARKER_BITS};
+use super::bzip2_bits::{self, Bits, CRC_BITS, END_MARKER, MARKER_BITS};
 use crate::format::spare::InOrder;
 
 /// This much always fits one bzip2 block of 900,000 bytes, though runs of four grow to five.
@@ -17,7 +17,6 @@ const WINDOW_BYTES: usize = 32 << 10;
 
 const ZLIB_HEADER: &[u8] = b"\x78\x9c";
 const GZIP_HEADER: &[u8] = b"\x1f\x8b\x08\0\0\0\0\0\0\xff";
-const BZIP2_HEADER: &[u8] = b"BZh9";
 /// An empty block that is marked as the last.
 const DEFLATE_END: &[u8] = b"\x03\0";
 
@@ -42,7 +41,7 @@ impl Pieces {
         let (header, frame) = match codec {
             Codec::Zlib => (ZLIB_HEADER, Frame::Zlib(adler2::Adler32::new())),
             Codec::Gzip => (GZIP_HEADER, Frame::Gzip(flate2::Crc::new())),
-            Codec::Bzip2 => (BZIP2_HEADER, Frame::Bzip2 { crc: 0, bits: Bits::default() }),
+            Codec::Bzip2 => (bzip2_bits::HEADER, Frame::Bzip2 { crc: 0, bits: Bits::default() }),
             _ => return None,
         };
         out.extend_from_slice(header);
@@ -114,7 +113,7 @@ fn bzip2(text: &[u8]) -> io::Result<Vec<u8>> {
 impl Frame {
     fn append(&mut self, piece: &[u8], out: &mut Vec<u8>) {
         let Frame::Bzip2 { crc, bits } = self else { return out.extend_from_slice(piece) };
-        let block = &piece[BZIP2_HEADER.len()..];
+        let block = &piece[bzip2_bits::HEADER.len()..];
         // The stream ends with a marker, its one block's checksum, and padding.
         let (body, &tail) = block.split_last_chunk().expect("a block and a trailer");
         let tail = u128::from_be_bytes(tail);
@@ -133,31 +132,7 @@ impl Frame {
             Frame::Gzip(sum) => out.extend(
                 [DEFLATE_END, &sum.sum().to_le_bytes(), &sum.amount().to_le_bytes()].concat(),
             ),
-            Frame::Bzip2 { crc, bits } => {
-                bits.put(END_MARKER, MARKER_BITS, out);
-                bits.put((*crc).into(), CRC_BITS, out);
-                bits.put(0, 7, out);
-            }
-        }
-    }
-}
-
-/// The bits that do not yet make a byte: the lowest `len` of `word`.
-#[derive(Default)]
-struct Bits {
-    word: u64,
-    len: u64,
-}
-
-impl Bits {
-    /// Appends a `value` of `len` bits, at most 56.
-    #[inline]
-    fn put(&mut self, value: u64, len: u64, out: &mut Vec<u8>) {
-        self.word = self.word << len | value;
-        self.len += len;
-        while self.len >= 8 {
-            self.len -= 8;
-            out.push((self.word >> self.len) as u8);
+            Frame::Bzip2 { crc, bits } => bits.end_stream(*crc, out),
         }
     }
 }

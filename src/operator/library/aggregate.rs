@@ -102,9 +102,16 @@ impl Reducer for Aggregate {
         let (function, id) = parse_key(key)?;
         self.result.clear();
         match function {
-            Function::LongSum => fold_longs(key, values, 0, i64::wrapping_add, &mut self.result)?,
-            Function::LongMax => fold_longs(key, values, i64::MIN, i64::max, &mut self.result)?,
-            Function::LongMin => fold_longs(key, values, i64::MAX, i64::min, &mut self.result)?,
+            Function::LongSum => {
+                let add = |sum: i64, value: i64, times| sum.wrapping_add(value.wrapping_mul(times));
+                fold_longs(key, values, 0, add, &mut self.result)?;
+            }
+            Function::LongMax => {
+                fold_longs(key, values, i64::MIN, |a, b, _| a.max(b), &mut self.result)?
+            }
+            Function::LongMin => {
+                fold_longs(key, values, i64::MAX, |a, b, _| a.min(b), &mut self.result)?
+            }
             Function::DoubleSum => {
                 let mut sum = 0.0;
                 while let Some(value) = values.next()? {
@@ -146,16 +153,18 @@ fn parse_key(key: &[u8]) -> Result<(Function, &[u8]), Failure> {
     })
 }
 
+/// `combine` takes the result so far, a value, and how many times that value comes.
 #[inline]
 fn fold_longs(
     key: &[u8],
     values: &mut Values,
     mut result: i64,
-    combine: impl Fn(i64, i64) -> i64,
+    combine: impl Fn(i64, i64, i64) -> i64,
     out: &mut Vec<u8>,
 ) -> Result<(), Failure> {
     while let Some(value) = values.next()? {
-        result = combine(result, long(key, value)?);
+        let value = long(key, value)?;
+        result = combine(result, value, 1 + values.take_repeats() as i64);
     }
     java::write_long(result, out);
     Ok(())

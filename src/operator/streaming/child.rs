@@ -62,15 +62,14 @@ impl Child {
         Ok(child)
     }
 
-    /// Waits until an open pipe is ready, or `timeout` passes. Of stdout and stderr, one that is
-    /// `resting` counts only once the child has closed it.
-    pub fn poll(&self, timeout: Duration, resting: [bool; 2]) -> io::Result<Ready> {
-        let [out, err] =
-            resting.map(|rests| if rests { PollFlags::empty() } else { PollFlags::IN });
+    /// Waits until an open pipe is ready, or `timeout` passes. Of stdin, stdout and stderr, one that
+    /// is `resting` counts only once the child has closed it.
+    pub fn poll(&self, timeout: Duration, resting: [bool; 3]) -> io::Result<Ready> {
+        let wanted = |pipe: usize, flags| if resting[pipe] { PollFlags::empty() } else { flags };
         let pipes = [
-            self.stdin.as_ref().map(|pipe| (pipe.as_fd(), PollFlags::OUT)),
-            self.stdout.as_ref().map(|pipe| (pipe.as_fd(), out)),
-            self.stderr.as_ref().map(|pipe| (pipe.as_fd(), err)),
+            self.stdin.as_ref().map(|pipe| (pipe.as_fd(), wanted(0, PollFlags::OUT))),
+            self.stdout.as_ref().map(|pipe| (pipe.as_fd(), wanted(1, PollFlags::IN))),
+            self.stderr.as_ref().map(|pipe| (pipe.as_fd(), wanted(2, PollFlags::IN))),
         ];
         let mut open: Vec<_> = pipes
             .iter()

@@ -1,18 +1,13 @@
 //! A buffer between a child's pipe and whatever parses it.
 
 use std::io::{self, ErrorKind, PipeReader, Read};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use super::pace::Pace;
 use crate::format::MAX_FIELD_BYTES;
 
 /// The size of our reads and writes. With the pipe's pages, it stays in the cache.
 pub const CHUNK_BYTES: usize = 64 << 10;
-
-/// A script that flushes every line would wake us for each, which costs both sides more than the
-/// line does. So after a few short reads in a row, its pipe is left to fill for a moment.
-const SHORT_READ_BYTES: usize = 2 << 10;
-const SHORT_READS_BEFORE_REST: u32 = 4;
-const REST: Duration = Duration::from_millis(1);
 
 /// Bytes that have been read and not yet parsed.
 #[derive(Default)]
@@ -21,8 +16,7 @@ pub struct Inbox {
     filled: usize,
     /// A long unfinished record is parsed again only when it has doubled, to keep the time linear.
     parse_at: usize,
-    short_reads: u32,
-    rests_until: Option<Instant>,
+    pub pace: Pace,
 }
 
 /// What one read from a pipe gave.
@@ -53,22 +47,12 @@ impl Inbox {
             }
             Ok(count) => {
                 self.filled += count;
-                self.short_reads = if count < SHORT_READ_BYTES { self.short_reads + 1 } else { 0 };
-                if self.short_reads == SHORT_READS_BEFORE_REST {
-                    (self.short_reads, self.rests_until) = (0, Some(Instant::now() + REST));
-                }
+                self.pace.moved(count, Instant::now());
                 Ok(if count == CHUNK_BYTES { Arrival::Plenty } else { Arrival::Drained })
             }
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(Arrival::Drained),
             Err(error) => Err(error),
         }
-    }
-
-    /// How much longer the pipe is best left alone, if at all.
-    pub fn rest(&mut self) -> Option<Duration> {
-        let left = self.rests_until?.checked_duration_since(Instant::now());
-        self.rests_until = left.and(self.rests_until);
-        left
     }
 
     /// Lends the bytes to `parse`, which returns how many it has used.

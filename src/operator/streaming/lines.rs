@@ -1,7 +1,7 @@
 //! Cuts a child's output into lines, and each line into a key and a value, in one pass.
 
 use crate::format::Span;
-use crate::format::scan::{BLOCK, find_in_block, low_bits};
+use crate::format::scan::{BLOCK, LONG_LINE, find_in_buffer, low_bits};
 
 /// Lines end at LF, CRLF or a lone CR. By default each whole line is a key.
 #[derive(Default)]
@@ -44,9 +44,17 @@ impl LineSplitter {
             spans.push(Span { key_start, key_end, value_start, value_end });
         };
 
-        for base in (0..bytes.len()).step_by(BLOCK) {
-            let mut ends = find_in_block(bytes, base, [b'\n', b'\r']);
-            let mut candidates = find_in_block(bytes, base, [first_byte]);
+        let mut base = 0;
+        while base < bytes.len() {
+            if base >= line_start + LONG_LINE {
+                let third = if wanted > 0 { first_byte } else { b'\n' };
+                let Some(skipped) = memchr::memchr3(b'\n', b'\r', third, &bytes[base..]) else {
+                    break;
+                };
+                base += skipped;
+            }
+            let mut ends = find_in_buffer(bytes, base, [b'\n', b'\r']);
+            let mut candidates = find_in_buffer(bytes, base, [first_byte]);
             loop {
                 let end_offset = ends.trailing_zeros() as usize;
                 let mut in_line = candidates & low_bits(end_offset);
@@ -71,6 +79,7 @@ impl LineSplitter {
                 }
                 (line_start, wanted, after_cr) = (end + 1, self.key_fields, is_cr);
             }
+            base += BLOCK;
         }
         self.after_cr = after_cr;
         if at_end && line_start < bytes.len() {
@@ -105,7 +114,11 @@ mod tests {
                 0 => ['\n', '\r'][rng.usize(..2)],
                 _ => ['a', '\t', ':', ':', '\0'][rng.usize(..5)],
             };
-            let text: String = (0..300).map(character).collect();
+            let mut text: String = (0..300).map(character).collect();
+            text.insert_str(
+                rng.usize(..300),
+                &"a".repeat(rng.usize(..2) * rng.usize(..2 * LONG_LINE)),
+            );
 
             let mut splitter = LineSplitter::keyed(separator.as_bytes(), key_fields);
             let (mut records, mut start, mut end) = (Vec::new(), 0, 0);

@@ -5,6 +5,7 @@ pub(super) mod container_env;
 mod environment;
 mod inbox;
 mod lines;
+mod pace;
 mod program;
 mod protocol;
 mod session;
@@ -123,8 +124,11 @@ impl ReduceOperator for Script {
 
     fn run(&mut self, input: &mut ReduceInput, out: &mut Emitter) -> Result<(), Failure> {
         let mut session = Session::start(self, input.types().clone())?;
-        while let Some((key, value)) = input.next_record()? {
+        while let Some(((key, value), repeats)) = input.next_repeated()? {
             session.send(key, value, out)?;
+            if repeats > 0 {
+                session.send_copies(key, value, repeats, out)?;
+            }
         }
         // Many reducers print a last total whether or not they read anything. Hadoop drops it.
         session.mute_if_idle();

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use super::Script;
 use super::child::{Child, PIPE_BYTES};
 use super::inbox::{Arrival, CHUNK_BYTES, Inbox};
+use super::pace::Pace;
 use super::protocol::{Decoder, Encoder};
 use super::stderr::StderrLog;
 use crate::format::{Batch, RecordTypes, Span};
@@ -35,6 +36,7 @@ pub struct Session<'a> {
     records_offered: u64,
     /// Input that the child will never read, once it has closed its stdin.
     unread_bytes: u64,
+    stdin_pace: Pace,
     stdout: Inbox,
     decoder: Decoder,
     spans: Vec<Span>,
@@ -56,6 +58,7 @@ impl<'a> Session<'a> {
             records_encoded: 0,
             records_offered: 0,
             unread_bytes: 0,
+            stdin_pace: Pace::default(),
             stdout: Inbox::default(),
             decoder: script.decoder(),
             spans: Vec::new(),
@@ -71,6 +74,30 @@ impl<'a> Session<'a> {
         self.encoder.encode(key, value, &mut self.pending).map_err(Failure::bad_input)?;
         self.records_encoded += 1;
         if self.pending.len() >= CHUNK_BYTES { self.flush(out) } else { Ok(()) }
+    }
+
+    /// As so many calls of [`send`](Self::send).
+    pub fn send_copies(
+        &mut self,
+        key: &[u8],
+        value: &[u8],
+        mut copies: usize,
+        out: &mut Emitter,
+    ) -> Result<(), Failure> {
+        while copies > 0 {
+            let (start, mut made) = (self.pending.len(), 1);
+            self.encoder.encode(key, value, &mut self.pending).map_err(Failure::bad_input)?;
+            while 2 * made <= copies && self.pending.len() < CHUNK_BYTES {
+                self.pending.extend_from_within(start..);
+                made *= 2;
+            }
+            copies -= made;
+            self.records_encoded += made as u64;
+            if self.pending.len() >= CHUNK_BYTES {
+                self.flush(out)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn send_batch(&mut self, batch: Batch, out: &mut Emitter) -> Result<(), Failure> {
@@ -114,6 +141,9 @@ impl<'a> Session<'a> {
             match stdin.write(bytes) {
                 Ok(count) => {
                     bytes = &bytes[count..];
+                    if !bytes.is_empty() {
+                        self.stdin_pace.moved(count, Instant::now());
+                    }
                     self.records_offered = self.records_encoded;
                     self.script.task.reporter.tick()?;
                 }
@@ -141,7 +171,8 @@ impl<'a> Session<'a> {
 
     /// Waits for any pipe, takes what output there is, and says whether anything may be ready.
     fn serve(&mut self, timeout: Duration, out: &mut Emitter) -> Result<bool, Failure> {
-        let rests = [self.stdout.rest(), self.stderr.rest()];
+        let now = Instant::now();
+        let rests = [&self.stdin_pace, &self.stdout.pace, &self.stderr.pace].map(|it| it.rest(now));
         let timeout = rests.into_iter().flatten().fold(timeout, Duration::min);
         let resting = rests.map(|rest| rest.is_some());
         let ready = self.child.poll(timeout, resting).map_err(pipe_failure)?;

@@ -36,6 +36,6 @@ fn split(input: &mut &[u8]) -> io::Result<Split> {
     let (offset, len) = (vint::read(input)? as u64, vint::read(input)?.max(0) as u64);
     // All that a task needs is where in `job.split` its own is.
     let (label, data) = (format!("a split of {len} bytes"), offset.to_be_bytes().to_vec());
-    let custom = CustomSplit { input: 0, label, len, files: Vec::new(), data };
+    let custom = CustomSplit { label, len, data, ..CustomSplit::default() };
     Ok(Split { source: SplitSource::Custom(custom), hosts, racks: Vec::new() })
 }

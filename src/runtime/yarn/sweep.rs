@@ -22,8 +22,9 @@ pub(super) fn sweep(
     manager: &ResourceManager,
     grace: Duration,
 ) -> Result<(), Failure> {
-    let mut dirs = own.fs.list(&own.dir.join(".."))?;
-    dirs.retain(|dir| dir.path != own.dir && JobId::parse(dir.path.name()).is_some());
+    let others = own.fs.list(&own.dir.join(".."))?.into_iter().filter(|dir| dir.path != own.dir);
+    let mut dirs: Vec<_> =
+        others.filter_map(|dir| Some((JobId::parse(dir.path.name())?, dir))).collect();
     if dirs.is_empty() {
         return Ok(());
     }
@@ -32,10 +33,11 @@ pub(super) fn sweep(
     let now = block_on(manager.report(id)).map_err(cluster_failure)?.start_time_ms;
     let is_older =
         |then: u64, age: Duration| u128::from(now.saturating_sub(then)) > age.as_millis();
-    for dir in dirs.into_iter().take(MOST_JOBS) {
+    for (job, dir) in dirs.into_iter().take(MOST_JOBS) {
         // Hadoop's own jobs have no such file.
-        let is_ours = own.fs.exists(&dir.path.join(JOB_FILE))?;
-        let Some(job) = JobId::parse(dir.path.name()).filter(|_| is_ours) else { continue };
+        if !own.fs.exists(&dir.path.join(JOB_FILE))? {
+            continue;
+        }
         let other = ApplicationId { cluster_timestamp: job.stamp, id: job.number };
         let has_ended = match block_on(manager.report(other)) {
             Ok(report) => report.state.is_final() && is_older(report.finish_time_ms, grace),
