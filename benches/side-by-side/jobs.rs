@@ -1,7 +1,7 @@
 //! The jobs, and how each engine runs them.
 //!
 //! A command is split as a shell would split it, and then these are filled in: `{in}` and `{out}`,
-//! the directories, and `{local}`, the input on this machine; `{hadoop}`, the engine's own command;
+//! the directories, `{local}`, the input on this machine, and `{table}`, its rows in Parquet; `{hadoop}`, the engine's own command;
 //! `{settings}`, its `-D` options; `{timed}`, a prefix that records a process's CPU time; `{mrjob}`,
 //! a Python that has it; `{cores}`; `{reducers}`; `{checkout}`; Hadoop's two jars, and two of the
 //! tests' own. DuckDB's command is a query. Spark's, the Rust API's and the floor's are the arguments
@@ -13,6 +13,8 @@ use crate::data::Shape;
 use crate::shapes;
 
 pub const MB: u64 = 1_000_000;
+/// A script gets a whole split, so with fewer splits than cores the scripts alone leave some idle.
+const TWO_SPLITS: u64 = 265 * MB;
 pub const BOTH: &[Engine] = &[Engine::Stampede, Engine::Hadoop];
 pub const LOCAL: &[Place] = &[Place::Local];
 
@@ -66,6 +68,8 @@ pub enum Output {
     Printed,
     /// Parquet files in or under `{out}`, in any order.
     Parquet,
+    /// `{out}/part.parquet`, whose keys and values are TeraGen's rows in order.
+    SortedTable,
     /// Standard output that holds this text.
     Mentions(&'static str),
     /// Files in `{out}`, in any order.
@@ -147,7 +151,7 @@ pub fn read(columns: &str) -> String {
 pub fn gnu_sort(reader: &str, options: &str) -> String {
     let sort = format!("LC_ALL=C sort -S 50% --parallel {{cores}} {options} -o {{out}}/part");
     match reader {
-        "cat" => format!("sh -c '{sort} {{in}}/*'"),
+        "cat" => format!("sh -c 'cd {{in}}; {sort} *'"),
         _ => format!("sh -c 'cd {{in}}; {reader} * | {sort}'"),
     }
 }
@@ -188,6 +192,7 @@ pub fn all() -> Vec<Job> {
             ),
         Job { permutes_input: true, ..Job::new("terasort", Shape::Tera, 2000 * MB, ANYWHERE) }
             .on(BOTH, Sorted, &examples("terasort"))
+            .on(&[Duckdb], SortedTable, SORT_TABLE)
             .on(&[Floor], Meaningless, "--rows {in} {out}"),
         Job { permutes_input: true, ..Job::new("cat", Shape::Lines, 2000 * MB, ANYWHERE) }
             .on(BOTH, Parts, &cat)
@@ -204,22 +209,20 @@ pub fn all() -> Vec<Job> {
         .on(BOTH, Parts, &streaming("-mapper cat -reducer cat -numReduceTasks 10")),
         bounded("bounded-sort-small", 500 * MB),
         bounded("bounded-sort", 5000 * MB),
-        Job { sort_mb: 700, ..Job::new("python-wordcount", Shape::Words, 100 * MB, ANYWHERE) }.on(
-            BOTH,
-            Parts,
-            &streaming(&python_wordcount),
-        ),
-        Job { sort_mb: 700, ..Job::new("python-unbuffered", Shape::Words, 100 * MB, LOCAL) }.on(
+        Job { sort_mb: 700, ..Job::new("python-wordcount", Shape::Words, TWO_SPLITS, ANYWHERE) }
+            .on(BOTH, Parts, &streaming(&python_wordcount)),
+        Job { sort_mb: 700, ..Job::new("python-unbuffered", Shape::Words, TWO_SPLITS, LOCAL) }.on(
             BOTH,
             Parts,
             &streaming(&format!("-cmdenv PYTHONUNBUFFERED=1 {python_wordcount}")),
         ),
         Job { permutes_input: true, ..Job::new("secondary-sort", Shape::Events, 250 * MB, LOCAL) }
             .on(BOTH, Parts, &streaming(SECONDARY_SORT))
+            .on(&[RustApi], Unordered, "{settings} sort-events {in} {out}")
             .on(&[Floor], Meaningless, "--scripts 2 {in} {out}")
             .on(&[Duckdb], Unordered, &duckdb(&format!("FROM {events} ORDER BY who, time DESC")))
             .on(&[GnuSort], Unordered, &gnu_sort("cat", "-k1,1 -k2,2nr")),
-        Job { sort_mb: 700, ..Job::new("aggregate", Shape::Words, 100 * MB, LOCAL) }.on(
+        Job { sort_mb: 700, ..Job::new("aggregate", Shape::Words, TWO_SPLITS, LOCAL) }.on(
             BOTH,
             Parts,
             &streaming(&format!("-mapper '{mapper} LongValueSum:' -reducer aggregate")),
@@ -277,6 +280,10 @@ pub fn all() -> Vec<Job> {
 
 /// DuckDB's options for writing Hadoop's text format.
 pub const TSV: &str = "(FORMAT csv, DELIMITER '\t', QUOTE '', HEADER false)";
+
+/// DuckDB cannot read TeraGen's files, so it is given the same rows ready in Parquet.
+const SORT_TABLE: &str = "\"COPY (FROM '{table}' ORDER BY key) TO '{out}/part.parquet' \
+    (COMPRESSION uncompressed)\"";
 
 /// Two maps whose time all goes to the job's own code.
 const COMPUTING: &str = "{Chain.jar} Chain -D chain.length=1 -D chain.rounds=500000 \

@@ -5,6 +5,7 @@
 mod cluster;
 mod data;
 mod digest;
+mod duckdb;
 mod floor;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../compat-tests/harness/install.rs"]
@@ -104,9 +105,10 @@ fn run_all() -> Result<()> {
             let input = options.input(&data, job)?;
             let cluster =
                 (place == Place::Yarn).then(|| &*cluster.get_or_insert_with(start_cluster));
-            if let Err(error) =
-                options.contest(&Stage { job, input, cluster, stampede: &stampede }, place)
-            {
+            if let Err(error) = options.contest(
+                &Stage { job, input, bytes: options.size(job), cluster, stampede: &stampede },
+                place,
+            ) {
                 eprintln!("{} failed: {error:#}", job.name);
                 failed += 1;
             }
@@ -149,7 +151,7 @@ impl Options {
         for round in 0..self.runs.max(peer_runs) {
             for ((engine, output, command), trials) in &mut entries {
                 if round
-                    < if matches!(engine, Engine::Stampede | Engine::RustApi | Engine::Floor) {
+                    < if engine.is_ours() || *engine == Engine::Floor {
                         self.runs
                     } else {
                         peer_runs
@@ -166,7 +168,7 @@ impl Options {
         let rows: Vec<_> =
             entries.iter().map(|((engine, ..), trials)| (*engine, Row::of(trials))).collect();
         let ours = rows.iter().find(|(engine, _)| *engine == Engine::Stampede).map(|(_, row)| row);
-        let size = indicatif::DecimalBytes(self.size(job));
+        let size = indicatif::DecimalBytes(stage.bytes);
         for (engine, row) in &rows {
             println!(
                 "| {} | {size} | {} | {} | {} |",
@@ -211,7 +213,9 @@ impl Agreement {
                     "{engine} wrote other files, or in another order"
                 );
             }
-            Output::Sorted => ensure!(digest.sorted, "{engine} did not sort its output"),
+            Output::Sorted | Output::SortedTable => {
+                ensure!(digest.sorted, "{engine} did not sort its output")
+            }
             Output::Parquet | Output::Mentions(_) | Output::Unordered | Output::Meaningless => {}
         }
         Ok(())

@@ -52,6 +52,7 @@ pub fn all() -> Vec<Job> {
     jobs.extend([
         keyed("numeric", Keys::Numbers)
             .on(BOTH, Parts, &streaming(&format!("{NUMERIC} {CAT}")))
+            .on(&[RustApi], Unordered, "{settings} sort-numbers {in} {out}")
             .on(&[Floor], Meaningless, "--scripts 2 {in} {out}")
             .on(&[Duckdb], Unordered, &duckdb(&format!("FROM {pairs} ORDER BY key::DOUBLE")))
             .on(&[GnuSort], Unordered, &gnu_sort("cat", "-k1,1n")),

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use memmap2::{Advice, MmapMut};
 
 use crate::cluster::Cluster;
 use crate::data::{Shape, files};
 use crate::digest::{Digest, Records};
+use crate::duckdb;
 use crate::install::{self, checkout, hadoop_command, hadoop_home, python};
 use crate::jobs::{Engine, Job, Output, TSV};
 use crate::measure::{Cost, measure};
@@ -36,6 +38,7 @@ pub fn cores() -> usize {
 pub struct Stage<'a> {
     pub job: &'a Job,
     pub input: PathBuf,
+    pub bytes: u64,
     pub cluster: Option<&'a Cluster>,
     pub stampede: &'a Path,
 }
@@ -89,9 +92,10 @@ impl Stage<'_> {
         }
         // A warm cache, and no earlier run's writes still on their way to disk.
         for file in files(&self.input)?.iter().filter(|_| self.cluster.is_none()) {
-            std::io::copy(&mut fs::File::open(file)?, &mut std::io::sink())?;
+            warm_cache(file)?;
         }
         rustix::fs::sync();
+        warm_memory(self.bytes)?;
         let mut cost = measure(&words, &env, dir)?;
 
         if self.cluster.is_some() && output != Output::Printed {
@@ -137,6 +141,11 @@ impl Stage<'_> {
         if command.contains("{mrjob}") {
             values.push(("{mrjob}", text(&python(install::MRJOB))));
         }
+        if command.contains("{table}") {
+            let table = duckdb::table_of(&self.input)?;
+            warm_cache(&table)?;
+            values.push(("{table}", text(&table)));
+        }
         for (name, program) in [("{Visits.jar}", "Visits"), ("{Chain.jar}", "Chain")] {
             if command.contains(name) {
                 values.push((
@@ -146,7 +155,7 @@ impl Stage<'_> {
             }
         }
         let mut words = match engine {
-            Engine::Duckdb => duckdb(),
+            Engine::Duckdb => duckdb::command(),
             Engine::Spark => spark(),
             Engine::RustApi | Engine::Floor => vec![text(&std::env::current_exe()?)],
             _ => Vec::new(),
@@ -221,14 +230,22 @@ impl Stage<'_> {
     }
 }
 
-fn local_jvm_options() -> String {
-    format!("-XX:+UseParallelGC -Xms{0}g -Xmx{0}g", 4 + cores())
+fn warm_cache(file: &Path) -> Result<()> {
+    Ok(std::io::copy(&mut fs::File::open(file)?, &mut std::io::sink()).map(drop)?)
 }
 
-/// The command that runs its one argument as a query.
-fn duckdb() -> Vec<String> {
-    let python = python(install::DUCKDB).display().to_string();
-    vec![python, "-c".into(), "import duckdb, sys; duckdb.execute(sys.argv[1])".into()]
+/// Touches and frees the memory that a job of this size will take. Some virtual machines hand free
+/// pages back to their host, and whichever engine touched them next would pay seconds a gigabyte.
+fn warm_memory(input_bytes: u64) -> Result<()> {
+    let machine = rustix::system::sysinfo();
+    let free = machine.freeram as u64 * u64::from(machine.mem_unit);
+    let pages = MmapMut::map_anon((6 * input_bytes).clamp(1, free / 4 * 3) as usize)?;
+    pages.advise(Advice::HugePage)?;
+    Ok(pages.advise(Advice::PopulateWrite)?)
+}
+
+fn local_jvm_options() -> String {
+    format!("-XX:+UseParallelGC -Xms{0}g -Xmx{0}g", 4 + cores())
 }
 
 /// The command that converts its first argument to Parquet in its second.
@@ -270,15 +287,14 @@ fn as_records(output: Output, dir: &Path) -> Result<PathBuf> {
     match output {
         Output::Parts | Output::Sorted | Output::Unordered => return Ok(dir.join("out")),
         Output::Meaningless => {}
+        Output::SortedTable => duckdb::write_rows(dir, &plain.join("part"))?,
         Output::Printed => fs::rename(dir.join("stdout"), plain.join("part"))?,
         Output::Mentions(text) => {
             let printed = fs::read_to_string(dir.join("stdout"))?;
             ensure!(printed.contains(text), "no {text} in the output:\n{printed}");
         }
         Output::Parquet => {
-            let (words, query) =
-                (duckdb(), format!("COPY (FROM 'out/**/*.parquet') TO 'plain/part' {TSV}"));
-            Command::new(&words[0]).args(&words[1..]).arg(query).current_dir(dir).run().ok();
+            duckdb::run(&format!("COPY (FROM 'out/**/*.parquet') TO 'plain/part' {TSV}"), dir);
         }
     }
     Ok(plain)
