@@ -163,6 +163,23 @@ fn values_arrive_in_map_order_then_emit_order_whatever_the_slots_and_spills() {
 }
 
 #[test]
+fn a_combiner_gets_the_same_shares_of_counted_records_on_every_run() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let lines: String = (0..500_000).map(|_| format!("{}\t1\n", rng.u32(..15_000))).collect();
+    let shares = "#!/bin/sh\nuniq -c | awk '{ print $2 \"\\t\" $1 }'\n";
+    let case = Case::local().input("in", lines).script("shares.sh", shares);
+    let [first, second] = [1000, 32].map(|memory| {
+        let settings = format!("-D mapreduce.task.io.sort.mb=3 -D stampede.memory.mb={memory}");
+        let job = format!("-files shares.sh -input in -output {memory} -mapper cat -combiner shares.sh -reducer cat");
+        let run = case.stampede(format!("streaming {settings} {job}")).ok();
+        assert_eq!(run.counter("Combine input records"), 500_000);
+        assert!(run.counter("Combine output records") > 30_000, "it must spill more than twice");
+        case.read(&format!("{memory}/part-00000"))
+    });
+    assert!(first == second);
+}
+
+#[test]
 fn a_part_deleted_under_its_task_fails_the_job() {
     let mapper = "#!/bin/sh\ncat\nrm -r \"${mapreduce_task_output_dir#file:}\" && touch \"$1\"\n";
     let case = Case::local().input("in", "a\n").script("m.sh", mapper);

@@ -112,7 +112,9 @@ fn keys_with_one_value_are_shuffled_once_each_and_reduced_in_full() {
 
 #[test]
 fn long_lines_end_and_split_where_short_ones_do() {
-    let line = |(n, end)| format!("{n}{}\t{}{end}", "k".repeat(n * 37), "v\t".repeat(n % 3 * 700));
+    let line = |(n, end): (usize, _)| {
+        format!("{n}{}\t{}{end}", "k".repeat(n * 37), "v\t".repeat(n % 3 * 700))
+    };
     let lines: String =
         (0..200).zip(["\n", "\r\n", "\r", "\n"].into_iter().cycle()).map(line).collect();
     let options = "-D fs.local.block.size=300000 -mapper cat -reducer cat -numReduceTasks 2";

@@ -79,68 +79,34 @@ fn a_combiner_sees_whole_keys_and_the_reducer_their_first_halves() {
     assert_eq!(tested.counter("Map-Reduce Framework", "Map input records"), 5);
 }
 
-/// `records` words out of so many, some of them long, each with the value that its number gives.
-fn skewed(records: usize, words: u32, value: fn(usize) -> i64) -> Vec<(String, i64)> {
-    let mut rng = fastrand::Rng::with_seed(1);
-    let record = |number| {
-        let bound = rng.u32(1..=words);
-        let word = rng.u32(..bound);
-        (
-            format!("{word:0width$}", width = [1, 1, 20, 5000][word as usize % 1000 / 333]),
-            value(number),
-        )
-    };
-    (0..records).map(record).collect()
-}
-
-fn pass(key: &str, value: i64, out: &mut Out<&str, i64>) -> Result<()> {
-    out.emit(key, value)
-}
-
-fn pass_all(key: &str, values: &mut Values<&str, i64>, out: &mut Out<&str, i64>) -> Result<()> {
-    while let Some(value) = values.next()? {
-        out.emit(key, value)?;
-    }
-    Ok(())
-}
-
 #[test]
 fn records_that_are_counted_reach_the_reducer_whole_and_in_order() {
-    let job = Job::named("j").map(Files::Sequence, pass).reduce(pass_all);
-    let values: [fn(usize) -> i64; 3] = [|_| 1, |n| (n == 70_000).into(), |n| n as i64 / 30_000];
+    fn pass(key: &str, value: i64, out: &mut Out<&str, i64>) -> Result<()> {
+        out.emit(key, value)
+    }
+    fn all(key: &str, values: &mut Values<&str, i64>, out: &mut Out<&str, i64>) -> Result<()> {
+        while let Some(value) = values.next()? {
+            out.emit(key, value)?;
+        }
+        Ok(())
+    }
+    let job = Job::named("j").map(Files::Sequence, pass).reduce(all);
+    // A table holds keys of these lengths in its slots, beside them, and not at all.
+    let word = |n: usize| format!("{n:0width$}", width = [1, 1, 20, 5000][n % 1000 / 333]);
+    let words: Vec<_> = (0..3000).map(word).collect();
+    let values: [fn(i64) -> i64; 3] = [|_| 1, |n| (n == 70_000).into(), |n| n / 30_000];
     for (value, memory) in values.into_iter().zip([1000, 1000, 36]) {
-        let records = skewed(100_000, 3000, value);
-        let mut records: Vec<_> = records.iter().map(|(key, value)| (&**key, *value)).collect();
-        let tested =
-            job.test().input(records.clone()).set("stampede.memory.mb", memory).run().unwrap();
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut records: Vec<_> =
+            (0..100_000).map(|n| (&*words[rng.usize(..3000)], value(n))).collect();
+        let test = job.test().input(records.clone()).set("stampede.memory.mb", memory);
+        let tested = test.run().unwrap();
         records.sort_by_key(|&(key, _)| key);
         assert!(tested.output::<&str, i64>() == records);
         let count = |name| tested.counter("Map-Reduce Framework", name);
         assert_eq!(count("Reduce input records"), 100_000);
         assert!(count("Map output materialized bytes") < count("Map output bytes"));
     }
-}
-
-#[test]
-fn a_combiner_gets_the_same_shares_of_counted_records_on_every_run() {
-    fn share(key: &str, values: &mut Values<&str, i64>, out: &mut Out<&str, i64>) -> Result<()> {
-        let mut count = 0;
-        while values.next()?.is_some() {
-            count += 1;
-        }
-        out.emit(key, count)
-    }
-    let job = Job::named("j").map(Files::Sequence, pass).combine(share).reduce(pass_all);
-    let records = skewed(600_000, 30_000, |_| 1);
-    let run = |memory| {
-        let test = job.test().input(records.iter().map(|(key, value)| (&**key, *value)));
-        test.set("mapreduce.task.io.sort.mb", 3).set("stampede.memory.mb", memory).run().unwrap()
-    };
-    let (first, second) = (run(1000), run(32));
-    let shares = first.output::<&str, i64>();
-    assert!(shares == second.output::<&str, i64>());
-    assert_eq!(shares.iter().map(|share| share.1).sum::<i64>(), 600_000);
-    assert!(shares.iter().filter(|share| share.0 == "0").count() > 2, "it must spill often");
 }
 
 #[test]
