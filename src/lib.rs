@@ -17,7 +17,7 @@
 //! | Read and write Hadoop's files | [`mod@format`], which is all that is left without the `engine` feature |
 
 // The hidden modules are the engine. They are public for the `stampede` command, its tests and its
-// benchmark, and change without notice. Each uses only those in the groups above it.
+// benchmark, and change without notice. docs/architecture.md says which may use which.
 
 #[cfg(feature = "engine")]
 #[doc(hidden)]

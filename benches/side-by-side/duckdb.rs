@@ -1,4 +1,4 @@
-//! Running DuckDB, and taking TeraGen's rows to and from the Parquet that it can read.
+//! DuckDB's queries, and TeraGen's rows in the Parquet that it can read.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, BufWriter, Read, Write};
@@ -11,10 +11,35 @@ use crate::data::files;
 use crate::install::{self, python};
 use crate::run::RunExt;
 
+/// DuckDB's options for writing Hadoop's text format.
+pub const TSV: &str = "(FORMAT csv, DELIMITER '\t', QUOTE '', HEADER false)";
+
+/// DuckDB cannot read TeraGen's files, so it is given the same rows ready in Parquet.
+pub const SORT_TABLE: &str = "\"COPY (FROM '{table}' ORDER BY key) TO '{out}/part.parquet' \
+    (COMPRESSION uncompressed)\"";
+
 /// The command that runs its one argument as a query.
 pub fn command() -> Vec<String> {
     let python = python(install::DUCKDB).display().to_string();
     vec![python, "-c".into(), "import duckdb, sys; duckdb.execute(sys.argv[1])".into()]
+}
+
+/// The argument that writes the result of `query` as the job's output.
+pub fn copy(query: &str) -> String {
+    format!("\"COPY ({query}) TO '{{out}}/part' {TSV}\"")
+}
+
+/// The input as a table of DuckDB's.
+pub fn read(columns: &str) -> String {
+    format!(
+        "read_csv('{{in}}/*', columns={{{columns}}}, delim='\t', quote='', header=false, \
+         auto_detect=false, max_line_size=2000000)"
+    )
+}
+
+/// The argument that sorts lines of a key and a value.
+pub fn sort_pairs(order: &str) -> String {
+    copy(&format!("FROM {} ORDER BY {order}", read("key: 'TEXT', value: 'TEXT'")))
 }
 
 pub fn run(query: &str, dir: &Path) {

@@ -10,11 +10,14 @@
 use clap::ValueEnum;
 
 use crate::data::Shape;
+use crate::duckdb::{self, read};
 use crate::shapes;
 
 pub const MB: u64 = 1_000_000;
 /// A script gets a whole split, so with fewer splits than cores the scripts alone leave some idle.
 const TWO_SPLITS: u64 = 265 * MB;
+/// Makes a jar's own classes run, and on stampede.
+pub const NO_TWINS: &str = "-D stampede.java.level=native-sort -D stampede.fallback=false";
 pub const BOTH: &[Engine] = &[Engine::Stampede, Engine::Hadoop];
 pub const LOCAL: &[Place] = &[Place::Local];
 
@@ -40,9 +43,8 @@ impl Engine {
     pub fn runs_at(self, place: Place) -> bool {
         match self {
             Engine::Stampede | Engine::RustApi | Engine::Floor | Engine::Hadoop => true,
-            Engine::StampedeJar | Engine::HadoopJar => place == Place::Local,
             Engine::HadoopUber => place == Place::Yarn,
-            Engine::Duckdb | Engine::GnuSort | Engine::Spark => place == Place::Local,
+            _ => place == Place::Local,
         }
     }
 
@@ -125,26 +127,13 @@ impl Job {
 
     /// Adds the tools that sort lines by their bytes.
     pub fn on_sorters(self) -> Job {
-        let query = duckdb(&format!("FROM {} ORDER BY key", read("key: 'TEXT', value: 'TEXT'")));
-        let job = self.on(&[Engine::Duckdb], Output::Sorted, &query);
+        let job = self.on(&[Engine::Duckdb], Output::Sorted, &duckdb::sort_pairs("key"));
         job.on(&[Engine::GnuSort], Output::Sorted, &gnu_sort("cat", ""))
     }
 }
 
 pub fn streaming(options: &str) -> String {
     format!("{{hadoop}} jar {{streaming.jar}} {{settings}} {options} -input {{in}} -output {{out}}")
-}
-
-pub fn duckdb(query: &str) -> String {
-    format!("\"COPY ({query}) TO '{{out}}/part' {TSV}\"")
-}
-
-/// The input as a table of DuckDB's.
-pub fn read(columns: &str) -> String {
-    format!(
-        "read_csv('{{in}}/*', columns={{{columns}}}, delim='\t', quote='', header=false, \
-         auto_detect=false, max_line_size=2000000)"
-    )
 }
 
 /// GNU sort, on the files as `reader` prints them. It reads plain files itself.
@@ -186,13 +175,13 @@ pub fn all() -> Vec<Job> {
             .on(
                 &[Duckdb],
                 Sorted,
-                &duckdb(&format!(
+                &duckdb::copy(&format!(
                     "SELECT word, count(*) FROM ({words}) GROUP BY word ORDER BY word"
                 )),
             ),
         Job { permutes_input: true, ..Job::new("terasort", Shape::Tera, 2000 * MB, ANYWHERE) }
             .on(BOTH, Sorted, &examples("terasort"))
-            .on(&[Duckdb], SortedTable, SORT_TABLE)
+            .on(&[Duckdb], SortedTable, duckdb::SORT_TABLE)
             .on(&[Floor], Meaningless, "--rows {in} {out}"),
         Job { permutes_input: true, ..Job::new("cat", Shape::Lines, 2000 * MB, ANYWHERE) }
             .on(BOTH, Parts, &cat)
@@ -220,7 +209,11 @@ pub fn all() -> Vec<Job> {
             .on(BOTH, Parts, &streaming(SECONDARY_SORT))
             .on(&[RustApi], Unordered, "{settings} sort-events {in} {out}")
             .on(&[Floor], Meaningless, "--scripts 2 {in} {out}")
-            .on(&[Duckdb], Unordered, &duckdb(&format!("FROM {events} ORDER BY who, time DESC")))
+            .on(
+                &[Duckdb],
+                Unordered,
+                &duckdb::copy(&format!("FROM {events} ORDER BY who, time DESC")),
+            )
             .on(&[GnuSort], Unordered, &gnu_sort("cat", "-k1,1 -k2,2nr")),
         Job { sort_mb: 700, ..Job::new("aggregate", Shape::Words, TWO_SPLITS, LOCAL) }.on(
             BOTH,
@@ -234,10 +227,7 @@ pub fn all() -> Vec<Job> {
         ),
     ];
     let java = |name, shape, bytes, sort_mb, output, program: &str| {
-        let command = format!(
-            "{{hadoop}} jar {program} -D stampede.java.level=native-sort -D stampede.fallback=false \
-             {{settings}} {{in}} {{out}}"
-        );
+        let command = format!("{{hadoop}} jar {program} {NO_TWINS} {{settings}} {{in}} {{out}}");
         Job { sort_mb, ..Job::new(name, shape, bytes, &[Place::Yarn]) }.on(BOTH, output, &command)
     };
     let (wordcount, visits) = ("{examples.jar} wordcount", "{Visits.jar} Visits");
@@ -277,13 +267,6 @@ pub fn all() -> Vec<Job> {
     jobs.push(info.on(&[Stampede], Mentions("io.Text"), "{hadoop} seq info {in}/part-00000"));
     jobs
 }
-
-/// DuckDB's options for writing Hadoop's text format.
-pub const TSV: &str = "(FORMAT csv, DELIMITER '\t', QUOTE '', HEADER false)";
-
-/// DuckDB cannot read TeraGen's files, so it is given the same rows ready in Parquet.
-const SORT_TABLE: &str = "\"COPY (FROM '{table}' ORDER BY key) TO '{out}/part.parquet' \
-    (COMPRESSION uncompressed)\"";
 
 /// Two maps whose time all goes to the job's own code.
 const COMPUTING: &str = "{Chain.jar} Chain -D chain.length=1 -D chain.rounds=500000 \

@@ -17,7 +17,9 @@ mod measure;
 mod run;
 mod rust_jobs;
 mod shapes;
+mod spark;
 mod trial;
+mod tuning;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -150,13 +152,12 @@ impl Options {
         let peer_runs = self.peer_runs.unwrap_or(self.runs);
         for round in 0..self.runs.max(peer_runs) {
             for ((engine, output, command), trials) in &mut entries {
-                if round
-                    < if engine.is_ours() || *engine == Engine::Floor {
-                        self.runs
-                    } else {
-                        peer_runs
-                    }
-                {
+                let runs = if engine.is_ours() || *engine == Engine::Floor {
+                    self.runs
+                } else {
+                    peer_runs
+                };
+                if round < runs {
                     let trial = stage.run(*engine, *output, command)?;
                     eprintln!("{} on {}: {:.3} s", job.name, name(engine), trial.cost.wall);
                     agreement.check(*engine, *output, &trial.digest)?;

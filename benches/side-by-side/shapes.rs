@@ -3,9 +3,10 @@
 use stampede::format::Codec;
 
 use crate::data::{Keys, Shape};
+use crate::duckdb;
 use crate::jobs::Engine::*;
 use crate::jobs::Output::*;
-use crate::jobs::{BOTH, Job, LOCAL, MB, duckdb, gnu_sort, read, streaming};
+use crate::jobs::{BOTH, Job, LOCAL, MB, NO_TWINS, gnu_sort, streaming};
 
 const CAT: &str = "-mapper cat -reducer cat";
 /// With no script, so that the engine is free to use every core.
@@ -30,10 +31,9 @@ pub fn all() -> Vec<Job> {
         let job = piped(job(name, Shape::Packed(codec), megabytes));
         job.on(&[GnuSort], Sorted, &gnu_sort(reader, ""))
     };
-    let pairs = read("key: 'TEXT', value: 'TEXT'");
     let gzip_output = |name, reducers| {
         let job = Job { reducers, settings: GZIP_OUTPUT, ..plain(name, Shape::Prose, 250) };
-        let query = duckdb(&format!("FROM {pairs} ORDER BY key")).replace("/part", "/part.gz");
+        let query = duckdb::sort_pairs("key").replace("/part", "/part.gz");
         sort(job, IDENTITY, "--gzip").on(&[Duckdb], Sorted, &query)
     };
     let sorts = [
@@ -54,12 +54,12 @@ pub fn all() -> Vec<Job> {
             .on(BOTH, Parts, &streaming(&format!("{NUMERIC} {CAT}")))
             .on(&[RustApi], Unordered, "{settings} sort-numbers {in} {out}")
             .on(&[Floor], Meaningless, "--scripts 2 {in} {out}")
-            .on(&[Duckdb], Unordered, &duckdb(&format!("FROM {pairs} ORDER BY key::DOUBLE")))
+            .on(&[Duckdb], Unordered, &duckdb::sort_pairs("key::DOUBLE"))
             .on(&[GnuSort], Unordered, &gnu_sort("cat", "-k1,1n")),
         unpacked("gzip-input", Codec::Gzip, 500, "gzip -dc").on(
             &[Duckdb],
             Sorted,
-            &duckdb(&format!("FROM {pairs} ORDER BY key")),
+            &duckdb::sort_pairs("key"),
         ),
         unpacked("bzip2-input", Codec::Bzip2, 100, "bzip2 -dc"),
         job("block-input", Shape::Blocks, 500)
@@ -92,8 +92,7 @@ fn sort(job: Job, options: &str, floor: &str) -> Job {
 
 fn jar(format: &str) -> String {
     format!(
-        "{{hadoop}} jar {{examples.jar}} sort -D stampede.java.level=native-sort \
-         -D stampede.fallback=false {{settings}} -r {{reducers}} \
+        "{{hadoop}} jar {{examples.jar}} sort {NO_TWINS} {{settings}} -r {{reducers}} \
          -inFormat org.apache.hadoop.mapreduce.lib.input.{format}InputFormat \
          -outFormat org.apache.hadoop.mapreduce.lib.output.TextOutputFormat \
          -outKey org.apache.hadoop.io.Text -outValue org.apache.hadoop.io.Text {{in}} {{out}}"

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use memmap2::{Advice, MmapMut};
@@ -10,22 +9,14 @@ use memmap2::{Advice, MmapMut};
 use crate::cluster::Cluster;
 use crate::data::{Shape, files};
 use crate::digest::{Digest, Records};
-use crate::duckdb;
 use crate::install::{self, checkout, hadoop_command, hadoop_home, python};
-use crate::jobs::{Engine, Job, Output, TSV};
+use crate::jobs::{Engine, Job, Output};
 use crate::measure::{Cost, measure};
 use crate::run::RunExt;
+use crate::{duckdb, spark, tuning};
 
-const SPARK: &[&str] = &["pyspark==4.3.0"];
 const HDFS_INPUT: &str = "/bench/in";
 const HDFS_OUTPUT: &str = "/bench/out";
-
-/// Both engines get these. Neither syncs its output to disk.
-const SHARED_SETTINGS: [&str; 2] =
-    ["fs.local.block.size=134217728", "mapreduce.terasort.final.sync=false"];
-
-/// A JVM that has little to do starts sooner without the optimising compiler.
-const QUICK: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
 
 /// Makes this binary one of the engines, in place of the benchmark.
 pub const ROLE: &str = "SIDE_BY_SIDE_ROLE";
@@ -85,9 +76,9 @@ impl Stage<'_> {
                 env.push(("HADOOP_CONF_DIR", cluster.conf_dir().display().to_string()))
             }
             None if matches!(engine, Engine::Hadoop | Engine::HadoopJar) => {
-                env.push(("HADOOP_OPTS", local_jvm_options()))
+                env.push(("HADOOP_OPTS", tuning::local_jvm_options()))
             }
-            None if engine == Engine::Spark => env.extend(spark_environment()),
+            None if engine == Engine::Spark => env.extend(spark::environment()),
             None => {}
         }
         // A warm cache, and no earlier run's writes still on their way to disk.
@@ -156,7 +147,7 @@ impl Stage<'_> {
         }
         let mut words = match engine {
             Engine::Duckdb => duckdb::command(),
-            Engine::Spark => spark(),
+            Engine::Spark => spark::command(),
             Engine::RustApi | Engine::Floor => vec![text(&std::env::current_exe()?)],
             _ => Vec::new(),
         };
@@ -166,7 +157,9 @@ impl Stage<'_> {
         {
             if word == "{settings}" {
                 words.extend(
-                    self.settings(engine, dir).into_iter().flat_map(|it| ["-D".into(), it]),
+                    tuning::settings(self.job, self.cluster.is_some(), engine, dir)
+                        .into_iter()
+                        .flat_map(|it| ["-D".into(), it]),
                 );
             } else {
                 words.push(
@@ -175,58 +168,6 @@ impl Stage<'_> {
             }
         }
         Ok(words)
-    }
-
-    /// Stock Hadoop is tuned as an expert would tune it; stampede is not tuned.
-    fn settings(&self, engine: Engine, dir: &Path) -> Vec<String> {
-        let mut settings = SHARED_SETTINGS.map(String::from).to_vec();
-        settings.push(format!("mapreduce.job.reduces={}", self.job.reducers));
-        settings.extend(self.job.settings.iter().map(|&setting| setting.to_owned()));
-        if self.cluster.is_some() && self.job.is_tiny() {
-            // These are the job's own options, so its JVMs have them on either engine.
-            settings.extend(
-                ["map", "reduce"].map(|task| format!("mapreduce.{task}.java.opts={QUICK}")),
-            );
-        }
-        if engine.is_ours() {
-            return settings;
-        }
-        settings.extend([
-            format!("mapreduce.task.io.sort.mb={}", self.job.sort_mb),
-            "mapreduce.map.sort.spill.percent=0.99".into(),
-            "mapreduce.task.io.sort.factor=100".into(),
-            "io.file.buffer.size=131072".into(),
-            "mapreduce.client.completion.pollinterval=50".into(),
-            "mapreduce.client.progressmonitor.pollinterval=50".into(),
-        ]);
-        if self.cluster.is_none() {
-            settings.extend([
-                format!("mapreduce.local.map.tasks.maximum={}", cores()),
-                format!("mapreduce.local.reduce.tasks.maximum={}", cores()),
-                // Each reducer would otherwise count on the whole shared heap.
-                format!("mapreduce.reduce.memory.totalbytes={}", 2u64 << 30),
-                "mapreduce.reduce.shuffle.merge.percent=0.95".into(),
-                "mapreduce.reduce.input.buffer.percent=0.7".into(),
-                format!("hadoop.tmp.dir={}", dir.display()),
-            ]);
-        } else {
-            // With every core busy, a second attempt only slows the first.
-            settings.extend(
-                ["map", "reduce"].map(|task| format!("mapreduce.{task}.speculative=false")),
-            );
-            settings.push(format!("yarn.app.mapreduce.am.command-opts=-Xmx768m {QUICK}"));
-            if self.job.sort_mb > 500 {
-                // Only one such container fits a node, so an early reducer would displace a map.
-                settings.push("mapreduce.map.memory.mb=1280".into());
-                settings.push("mapreduce.job.reduce.slowstart.completedmaps=1".into());
-            }
-        }
-        if engine == Engine::HadoopUber {
-            // An uber task allows no more.
-            settings.push("mapreduce.job.reduces=1".into());
-            settings.push("mapreduce.job.ubertask.enable=true".into());
-        }
-        settings
     }
 }
 
@@ -244,42 +185,6 @@ fn warm_memory(input_bytes: u64) -> Result<()> {
     Ok(pages.advise(Advice::PopulateWrite)?)
 }
 
-fn local_jvm_options() -> String {
-    format!("-XX:+UseParallelGC -Xms{0}g -Xmx{0}g", 4 + cores())
-}
-
-/// The command that converts its first argument to Parquet in its second.
-fn spark() -> Vec<String> {
-    let mut find = Command::new(python(SPARK));
-    let home =
-        find.args(["-c", "import pyspark; print(pyspark.__path__[0], end='')"]).run().ok().text();
-    let classes = install::compile(
-        "benches/side-by-side/scripts/SparkToParquet.java",
-        &format!("{home}/jars/*"),
-    );
-    let submit = format!(
-        "--master local[{}] --driver-memory 4g --conf spark.ui.enabled=false \
-         --conf spark.hadoop.fs.local.block.size=134217728 --conf spark.buffer.size=131072 \
-         --class SparkToParquet --driver-class-path",
-        cores()
-    );
-    let mut words = vec![format!("{home}/bin/spark-submit")];
-    words.extend(submit.split(' ').map(String::from));
-    words.extend([classes.display().to_string(), "spark-internal".into()]);
-    words
-}
-
-fn spark_environment() -> [(&'static str, String); 3] {
-    [
-        ("PYSPARK_DRIVER_PYTHON", python(SPARK).display().to_string()),
-        ("SPARK_LOCAL_IP", "127.0.0.1".into()),
-        (
-            "SPARK_SUBMIT_OPTS",
-            format!("-Djdk.net.hosts.file={}/etc/hosts", hadoop_home().display()),
-        ),
-    ]
-}
-
 /// The directory whose files hold the output of the run in `dir` as plain records.
 fn as_records(output: Output, dir: &Path) -> Result<PathBuf> {
     let plain = dir.join("plain");
@@ -294,7 +199,10 @@ fn as_records(output: Output, dir: &Path) -> Result<PathBuf> {
             ensure!(printed.contains(text), "no {text} in the output:\n{printed}");
         }
         Output::Parquet => {
-            duckdb::run(&format!("COPY (FROM 'out/**/*.parquet') TO 'plain/part' {TSV}"), dir);
+            duckdb::run(
+                &format!("COPY (FROM 'out/**/*.parquet') TO 'plain/part' {}", duckdb::TSV),
+                dir,
+            );
         }
     }
     Ok(plain)

@@ -132,7 +132,7 @@ fn tiny_files_share_tasks_and_each_still_has_a_mapper_a_name_and_a_number() {
     (0..3000).for_each(|n| write(n, format!("{n:04}\n{n:04}\n")));
     let driver = testing::driver(&[&job]).unwrap();
     let run = |output| driver.job(&job).input(path("in")).output(path(output)).run();
-    assert_eq!(run("out").unwrap().counter("Job Counters", "Launched map tasks"), 1000);
+    assert_eq!(run("out").unwrap().counter("Job Counters", "Launched map tasks"), 500);
     let read = |name| std::fs::read_to_string(path(name)).unwrap();
     assert_eq!(read("out/part-r-00000"), "2 lines\t3000\n");
     assert_eq!(read("out/last-m-02998") + &read("out/last-m-02999"), "2998\n2998\n2999\n2999\n");

@@ -1,7 +1,8 @@
 //! Slow codecs' work, spread over the cores that no task is using.
 //!
 //! Cores belong to the process, so their count does too. Until [`allow`] is called none is spare,
-//! and all work is done by the thread that asks for it.
+//! and all work is done by the thread that asks for it. Threads that merge or write for a task mostly
+//! wait for it, so they take no [`Core`].
 
 use std::collections::VecDeque;
 use std::io;

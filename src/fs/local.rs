@@ -69,7 +69,11 @@ impl FileSystem for LocalFileSystem {
             }
             // As in Hadoop, a dangling link is no entry, and neither is a file just removed.
             let child = path.join(name);
-            if let Some(found) = optional(fs::metadata(entry.path()).map_err(missing_at(&child)))? {
+            let found = match entry.metadata() {
+                Ok(link) if link.is_symlink() => fs::metadata(entry.path()),
+                found => found,
+            };
+            if let Some(found) = optional(found.map_err(missing_at(&child)))? {
                 listing.push(self.describe(child, &found));
             }
         }

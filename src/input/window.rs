@@ -20,6 +20,8 @@ pub(super) struct Window {
     /// `buffer[..len]` is the content from `offset` on.
     buffer: Vec<u8>,
     len: usize,
+    /// What the next read asks for. To clear a whole buffer takes longer than to read a tiny file.
+    step: usize,
     offset: u64,
     is_at_end: bool,
 }
@@ -54,6 +56,7 @@ impl Window {
         Ok(Self {
             source,
             offset: range.start,
+            step: range.end.saturating_sub(range.start).clamp(4 << 10, READ_BYTES as u64) as usize,
             range,
             buffer: Vec::new(),
             len: 0,
@@ -100,7 +103,7 @@ impl Window {
             (self.len, self.offset) = (self.len - dropped, keep_from);
         }
         self.check_record_len(self.len as u64)?;
-        let wanted = self.len + READ_BYTES;
+        let wanted = self.len + self.step;
         if self.buffer.len() < wanted {
             self.buffer.resize(wanted, 0);
         } else if self.buffer.len() > 8 * wanted {
@@ -114,6 +117,9 @@ impl Window {
             Source::Whole(decoder) => decoder.read(room),
             Source::Bzip2(blocks) => blocks.read(room),
         }?;
+        if added == self.step {
+            self.step = READ_BYTES;
+        }
         self.len += added;
         self.is_at_end = added == 0;
         Ok(())

@@ -6,6 +6,8 @@ use crate::operator::starts_children;
 
 /// With fewer splits, starting their tasks takes no time worth saving.
 const CROWD: usize = 1000;
+/// A Rust job's mapper may take long over a tiny file, so every slot must still get several tasks.
+const LEAST_TASKS: usize = 500;
 const PACK_BYTES: u64 = 4 << 20;
 
 /// Joins neighbouring splits, so that equal keys keep their order. A map's own part file, a script
@@ -17,8 +19,7 @@ pub(super) fn pack(plan: &Plan, framework: Framework, splits: Vec<Split>) -> Vec
     let most = match plan.input {
         _ if splits.len() <= CROWD || !is_unobserved => return splits,
         InputFormat::Text | InputFormat::KeyValueText => CROWD,
-        // A Rust job's mapper may take long over a tiny file, so every slot must still get tasks.
-        InputFormat::Unread if framework == Framework::Local => splits.len() / CROWD,
+        InputFormat::Unread if framework == Framework::Local => splits.len() / LEAST_TASKS,
         _ => return splits,
     };
     let (mut packs, mut room, mut count) = (Vec::<Split>::new(), 0, 0);

@@ -119,6 +119,10 @@ impl Shuffle {
         Shuffle { reducers_run_once, ..self }
     }
 
+    pub fn is_in_process(&self) -> bool {
+        matches!(self.transport, Transport::InProcess(_))
+    }
+
     /// Room for the attempt's run of this number, which will take about `expected_bytes`.
     pub fn create_store(
         &self,

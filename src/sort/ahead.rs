@@ -85,6 +85,16 @@ fn next_block(merger: &mut Merger) -> Result<Option<Vec<u8>>, Error> {
     Ok((end > 0).then_some(block))
 }
 
+impl Drop for Helper {
+    /// A failed attempt must not leave a merge behind, holding memory that the next one is given.
+    fn drop(&mut self) {
+        self.blocks = crossbeam_channel::never();
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
+    }
+}
+
 impl BlockSource for Helper {
     fn next_block(&mut self, bytes: &mut Vec<u8>) -> Result<Option<Range<usize>>, Error> {
         if let Ok(block) = self.blocks.recv() {

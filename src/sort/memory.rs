@@ -31,7 +31,8 @@ impl Budget {
         Some(Reservation { budget: self.clone(), bytes })
     }
 
-    pub fn free(&self) -> usize {
+    #[cfg(test)]
+    pub(super) fn free(&self) -> usize {
         self.free.load(Relaxed)
     }
 }
@@ -74,6 +75,9 @@ impl Region {
         // Only advice: a kernel without huge pages refuses it and serves small ones.
         #[cfg(target_os = "linux")]
         let _ = pages.advise(memmap2::Advice::HugePage);
+        // Before glibc 2.29 a script starts by a fork, which would copy these pages' tables.
+        #[cfg(target_os = "linux")]
+        let _ = pages.advise(memmap2::Advice::DontFork);
         Ok(Region(pages))
     }
 }

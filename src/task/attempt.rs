@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::collector::Collector;
 use super::emitter::Sink;
+use super::merge::fetch_and_merge;
 use super::reduce_input::Role;
-use super::spill::Spiller;
 use super::{Emitter, ReduceInput, Reporter, TaskContext};
 use crate::format::spare::Core;
 use crate::format::{Batch, BatchBuffer, RecordTypes};
@@ -70,10 +70,7 @@ pub fn run_reduce(task: &TaskContext, maps: &CompletionLog) -> Result<Finished, 
     let (job, reporter) = (&task.job, &task.reporter);
     run(task, || {
         let mut reducer = job.registry.reducer(&phase.reducer, task)?;
-        let merge_memory = job.task_memory / 3;
-        let segments = fetch(task, maps, job.task_memory - merge_memory)?;
-        let bytes = Segment::total_len(&segments);
-        let merger = Spiller::new(task.clone()).reducers_merger(segments, merge_memory)?;
+        let (merger, bytes) = fetch_and_merge(task, maps, job.task_memory)?;
         let mut input = ReduceInput::new(merger, Role::Reducer { bytes }, task, phase);
         let sink = open_output(task, &reducer.output_types(&phase.types))?;
         let mut out = Emitter::new(sink, Counter::ReduceOutputRecords, reporter.clone());

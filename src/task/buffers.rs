@@ -1,7 +1,9 @@
 //! A map's sort buffers. One fills while, if memory allows, the one before is spilled on a thread.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 
+use super::merge::merge_if_many;
 use super::partition::Partition;
 use super::spill::{Spilled, Spiller};
 use super::{TaskContext, memory};
@@ -157,7 +159,7 @@ impl Buffers {
         let (run, emptied) = last.transpose()?.unzip();
         self.runs.extend(run);
         self.task().job.spare_buffers.give(earlier.into_iter().chain(emptied.flatten()));
-        self.spiller.merge_if_many(std::mem::take(&mut self.runs))
+        merge_if_many(&self.spiller, std::mem::take(&mut self.runs))
     }
 }
 
@@ -167,5 +169,35 @@ impl Drop for Buffers {
         if let Some(spilling) = self.spilling.take() {
             let _ = spilling.join();
         }
+    }
+}
+
+/// The emptied sort buffers of maps that have ended. The next map that takes one is spared the
+/// kernel's clearing of its pages. They stand in the memory of those maps' slots, so whatever else
+/// needs that memory releases them first.
+#[derive(Default)]
+pub struct SpareBuffers(Mutex<Vec<SortBuffer>>);
+
+impl SpareBuffers {
+    pub(super) fn take(&self, bytes: usize) -> Option<SortBuffer> {
+        let buffer = self.all().pop()?;
+        if !buffer.has_size(bytes) {
+            // This map shares its memory out in another way, which leaves no room for them.
+            self.release();
+            return None;
+        }
+        Some(buffer)
+    }
+
+    pub(super) fn give(&self, buffers: impl IntoIterator<Item = SortBuffer>) {
+        self.all().extend(buffers);
+    }
+
+    pub(super) fn release(&self) {
+        let _dropped_outside_the_lock = std::mem::take(&mut *self.all());
+    }
+
+    fn all(&self) -> MutexGuard<'_, Vec<SortBuffer>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -114,10 +114,11 @@ impl Collector {
 
     #[cold]
     fn drain_table(&mut self) -> Result<(), Failure> {
-        if self.empty_table()?.is_some_and(|drained| !drained.has_paid())
-            && let Some((_, Sums::Folded(_))) = self.table.take()
-        {
-            self.buffers.resume_combining();
+        if self.empty_table()?.is_some_and(|drained| !drained.has_paid()) {
+            let given_up = self.table.take();
+            if matches!(given_up, Some((_, Sums::Folded(_)))) {
+                self.buffers.resume_combining();
+            }
         }
         Ok(())
     }

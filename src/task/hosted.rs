@@ -2,10 +2,12 @@
 
 pub use super::attempt::{fetch, run};
 use super::buffers::MAX_BUFFER;
+pub use super::merge::fetch_and_merge;
+use super::merge::merge_if_many;
 use super::spill::Spiller;
 use super::{Finished, TaskContext, attempt, memory};
 use crate::job::Failure;
-use crate::sort::{Merger, Run, RunWriter, Segment, SortBuffer, SortedBuffer};
+use crate::sort::{Merger, Run, RunWriter, SortBuffer, SortedBuffer};
 
 /// Reads one partition of a spill, and writes what is to stand for it.
 pub type Combine<'a> = dyn FnMut(Merger, &mut RunWriter) -> Result<(), Failure> + 'a;
@@ -68,7 +70,7 @@ impl MapSorter {
     /// Publishes what has been spilled.
     pub fn publish(mut self) -> Result<Finished, Failure> {
         self.spiller.task().job.spare_buffers.give(self.buffer.take());
-        attempt::publish(self.spiller.task(), self.spiller.merge_if_many(self.runs)?)
+        attempt::publish(self.spiller.task(), merge_if_many(&self.spiller, self.runs)?)
     }
 }
 
@@ -84,8 +86,4 @@ pub fn publish_sorted(
     let run = run.finish()?;
     let output = task.job.shuffle.publish(task.attempt, vec![run], task.plan().reducers())?;
     Ok(Finished { map_output: Some(output), needs_commit: false })
-}
-
-pub fn merge(task: &TaskContext, segments: Vec<Segment>, memory: usize) -> Result<Merger, Failure> {
-    Spiller::new(task.clone()).reducers_merger(segments, memory)
 }

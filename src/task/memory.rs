@@ -1,10 +1,7 @@
 //! How a process's memory is shared out among its slots.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use crate::format::spare::HELPER_BYTES;
 use crate::job::{Failure, Plan};
-use crate::sort::SortBuffer;
 
 const MIB: usize = 1 << 20;
 
@@ -68,30 +65,6 @@ impl MemoryPlan {
         let helpers = cores.saturating_sub(slots).min(rest / HELPER_BYTES);
         let (run_cache, threads) = (rest - helpers * HELPER_BYTES, cores.min(slots + helpers));
         MemoryPlan { slots, task_memory, run_cache, threads }
-    }
-}
-
-/// The emptied sort buffers of maps that have ended. The next map that takes one is spared the
-/// kernel's clearing of its pages. They stand in the memory of those maps' slots, so whatever else
-/// needs that memory releases them first.
-#[derive(Default)]
-pub struct SpareBuffers(Mutex<Vec<SortBuffer>>);
-
-impl SpareBuffers {
-    pub(super) fn take(&self, bytes: usize) -> Option<SortBuffer> {
-        self.all().pop().filter(|buffer| buffer.has_size(bytes))
-    }
-
-    pub(super) fn give(&self, buffers: impl IntoIterator<Item = SortBuffer>) {
-        self.all().extend(buffers);
-    }
-
-    pub(super) fn release(&self) {
-        let _dropped_outside_the_lock = std::mem::take(&mut *self.all());
-    }
-
-    fn all(&self) -> MutexGuard<'_, Vec<SortBuffer>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -135,6 +135,10 @@ impl ReduceInput {
             return self.step_in_merge();
         }
         self.repeats -= 1;
+        // Otherwise it ticks once a block, and a block may stand for billions of records.
+        if self.repeats & 0xffff == 0xffff {
+            self.reporter.tick()?;
+        }
         Ok(Step::SameGroup)
     }
 

@@ -1,4 +1,4 @@
-//! Writing an attempt's runs: from a sort buffer, through the combiner, or from other runs.
+//! Writing an attempt's runs: from a sort buffer, or through the combiner.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -9,12 +9,7 @@ use super::emitter::Sink;
 use super::reduce_input::Role;
 use super::{Emitter, ReduceInput, ReduceOperator, TaskContext};
 use crate::job::{Counter, Failure, ReducePhase};
-use crate::shuffle;
-use crate::sort::{self, Merger, Run, RunWriter, Segment, SortBuffer, SortedBuffer};
-
-/// A map hands over its runs as they are, which saves a pass, unless it has more than this. Each
-/// run costs every reducer a segment.
-const MAX_UNMERGED_RUNS: usize = 16;
+use crate::sort::{Run, RunWriter, SortBuffer, SortedBuffer};
 
 /// A run, and the buffer that it came from, for reuse.
 pub(super) type Spilled = (Run, Option<SortBuffer>);
@@ -37,7 +32,7 @@ impl Spiller {
         &self.task
     }
 
-    fn phase(&self) -> &ReducePhase {
+    pub fn phase(&self) -> &ReducePhase {
         self.task.plan().reduce.as_ref().expect("only a job with reducers sorts")
     }
 
@@ -119,63 +114,5 @@ impl Spiller {
         run.start_partition(partition)?;
         run.push(key, value)?;
         self.finish_run(run)
-    }
-
-    pub fn merge_if_many(&self, runs: Vec<Run>) -> Result<Vec<Run>, Failure> {
-        if runs.len() <= MAX_UNMERGED_RUNS {
-            return Ok(runs);
-        }
-        self.task.job.spare_buffers.release();
-        let started = Instant::now();
-        let mut merged = self.start_run(runs.iter().map(Run::bytes).sum::<u64>() as usize);
-        for partition in 0..self.phase().reducers {
-            let segments = runs.iter().filter_map(|run| run.segment(partition)).collect();
-            merged.start_partition(partition)?;
-            self.copy(self.merger(segments, self.task.job.task_memory)?, &mut merged)?;
-        }
-        self.task.reporter.update(|report| report.times.sort += started.elapsed());
-        Ok(vec![self.finish_run(merged)?])
-    }
-
-    /// Merges any number of segments within `memory`, in several passes if it must.
-    fn merger(&self, segments: Vec<Segment>, memory: usize) -> Result<Merger, Failure> {
-        Ok(Merger::new(self.narrow(segments, memory)?, self.phase().order.clone()))
-    }
-
-    /// As [`merger`](Self::merger), with this reducer's share of the cores that no task will use.
-    pub fn reducers_merger(
-        &self,
-        segments: Vec<Segment>,
-        memory: usize,
-    ) -> Result<Merger, Failure> {
-        // One core reduces, and one writes.
-        let threads = self.task.job.cores_each(self.phase().reducers).saturating_sub(2);
-        let for_helpers = if threads > 0 { memory / 8 } else { 0 };
-        let segments = self.narrow(segments, memory - for_helpers)?;
-        Ok(Merger::with_helpers(segments, self.phase().order.clone(), threads, for_helpers)?)
-    }
-
-    fn narrow(&self, segments: Vec<Segment>, memory: usize) -> Result<Vec<Segment>, Failure> {
-        let order = &self.phase().order;
-        sort::narrow(segments, memory, |group| {
-            let mut run = self.start_run(Segment::total_len(&group) as usize);
-            self.copy(Merger::new(group, order.clone()), &mut run)?;
-            Ok(self.finish_run(run)?.segment(0).expect("no segment is empty"))
-        })
-    }
-
-    fn copy(&self, mut records: Merger, run: &mut RunWriter) -> Result<(), Failure> {
-        let job = self.task.attempt.task.job;
-        let mut loaded = 0;
-        while records.advance().map_err(|error| shuffle::blame(job, error))? {
-            let repeats = records.take_repeats();
-            let (key, value) = records.record();
-            run.push_repeated(key, value, repeats)?;
-            if loaded != records.bytes_loaded() {
-                loaded = records.bytes_loaded();
-                self.task.reporter.tick()?;
-            }
-        }
-        Ok(())
     }
 }

@@ -5,7 +5,6 @@ use super::session::Session;
 use super::wire::{self, tag};
 use crate::job::{Failure, ReducePhase, Sorter};
 use crate::shuffle::CompletionLog;
-use crate::sort::Segment;
 use crate::task::hosted;
 
 pub fn run(
@@ -15,14 +14,12 @@ pub fn run(
     maps: &CompletionLog,
     memory: usize,
 ) -> Result<(), Failure> {
-    let (task, merge_memory) = (session.task, memory / 3);
-    let fetched = hosted::fetch(task, maps, memory - merge_memory)?;
+    let task = session.task;
     if sorter == Sorter::Jvm {
-        session.send(&mut segments::lay_out(task, fetched)?)?;
+        session.send(&mut segments::lay_out(task, hosted::fetch(task, maps, memory / 3 * 2)?)?)?;
         return session.finish();
     }
-    let bytes = Segment::total_len(&fetched);
-    let records = hosted::merge(task, fetched, merge_memory)?;
+    let records = hosted::fetch_and_merge(task, maps, memory)?;
     session.signal(tag::GO_ON)?;
-    session.feed((records, bytes), &phase.types.key, tag::DONE, |_| Err(wire::garbled()))
+    session.feed(records, &phase.types.key, tag::DONE, |_| Err(wire::garbled()))
 }

@@ -33,6 +33,8 @@ pub struct Child {
     pub stdin: Option<PipeWriter>,
     pub stdout: Option<PipeReader>,
     pub stderr: Option<PipeReader>,
+    /// False for a user who is past the limit on pipe memory, whose pipes may hold just one page.
+    pub has_large_pipes: bool,
     tether: Tether,
 }
 
@@ -44,10 +46,8 @@ impl Child {
         for pipe in [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()] {
             ioctl_fionbio(pipe, true)?;
         }
-        for pipe in [stdin.as_fd(), stdout.as_fd()] {
-            // Refused to a user who is past the limit on pipe memory; any size works.
-            let _ = fcntl_setpipe_size(pipe, PIPE_BYTES);
-        }
+        let resized =
+            [stdin.as_fd(), stdout.as_fd()].map(|pipe| fcntl_setpipe_size(pipe, PIPE_BYTES));
         let tether = Tether::new()?;
         command.stdin(their_stdin).stdout(their_stdout).stderr(their_stderr).process_group(0);
         let child = Child {
@@ -56,6 +56,7 @@ impl Child {
             stdin: Some(stdin),
             stdout: Some(stdout),
             stderr: Some(stderr),
+            has_large_pipes: resized.iter().all(Result::is_ok),
             tether,
         };
         child.tether.attach(child.id)?;

@@ -141,9 +141,7 @@ impl<'a> Session<'a> {
             match stdin.write(bytes) {
                 Ok(count) => {
                     bytes = &bytes[count..];
-                    if !bytes.is_empty() {
-                        self.stdin_pace.moved(count, Instant::now());
-                    }
+                    self.stdin_pace.moved(count, Instant::now());
                     self.records_offered = self.records_encoded;
                     self.script.task.reporter.tick()?;
                 }
@@ -173,6 +171,8 @@ impl<'a> Session<'a> {
     fn serve(&mut self, timeout: Duration, out: &mut Emitter) -> Result<bool, Failure> {
         let now = Instant::now();
         let rests = [&self.stdin_pace, &self.stdout.pace, &self.stderr.pace].map(|it| it.rest(now));
+        // A small pipe would be full long before its rest was over.
+        let rests = if self.child.has_large_pipes { rests } else { [None; 3] };
         let timeout = rests.into_iter().flatten().fold(timeout, Duration::min);
         let resting = rests.map(|rest| rest.is_some());
         let ready = self.child.poll(timeout, resting).map_err(pipe_failure)?;
