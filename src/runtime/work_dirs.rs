@@ -12,7 +12,7 @@ use std::ffi::OsString;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
+use std::sync::{Condvar, Mutex, Once, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
@@ -62,6 +62,8 @@ pub(super) struct Caller {
     unwatched: Vec<PathBuf>,
     watched: OnceLock<Watched>,
     keeps_attempts: bool,
+    /// A task's thread may drop us late, while the mirrors are being removed.
+    mirrors_emptied: Once,
     turns: Mutex<Turns>,
     turn_ended: Condvar,
 }
@@ -122,6 +124,7 @@ impl WorkDirs {
             unwatched: [scratch].into_iter().chain(output).map(Path::to_owned).collect(),
             watched: OnceLock::new(),
             keeps_attempts: false,
+            mirrors_emptied: Once::new(),
             turns: Mutex::new(Turns { one_by_one, ..Turns::default() }),
             turn_ended: Condvar::new(),
         };
@@ -186,11 +189,8 @@ impl WorkDirs {
     /// Takes our links out of the caller's directory, and kept attempts' files out of the mirrors.
     pub fn close(&self) {
         if let WorkDirs::Mirroring(_, caller) = self {
-            let mirrors = caller.mirrors.iter().rev().filter(|_| caller.keeps_attempts);
-            for (mirror, real) in mirrors.zip(caller.dir.ancestors().skip(1)) {
-                if let Err(failure) = move_files(mirror, real, &Links::new()) {
-                    tracing::warn!("{failure}");
-                }
+            if caller.keeps_attempts {
+                caller.mirrors_emptied.call_once(|| caller.empty_mirrors());
             }
             for (name, target) in std::mem::take(&mut lock(&caller.turns).lent) {
                 let link = caller.dir.join(name);
@@ -270,6 +270,14 @@ impl Caller {
         Ok(turns.one_by_one)
     }
 
+    fn empty_mirrors(&self) {
+        for (mirror, real) in self.mirrors.iter().rev().zip(self.dir.ancestors().skip(1)) {
+            if let Err(failure) = move_files(mirror, real, &Links::new()) {
+                tracing::warn!("{failure}");
+            }
+        }
+    }
+
     /// Ends the mirroring, and returns the end of the attempt that saw `changed` change.
     fn give_up(&self, changed: &Path) -> Failure {
         let outcome = "the running tasks start again, and all run one at a time";
@@ -324,4 +332,30 @@ fn make_links(dir: &Path, links: &Links) -> io::Result<()> {
 /// File times are coarse, so a change that follows ours closely would not show.
 fn backdate(dir: &Path) -> io::Result<()> {
     fs::File::open(dir)?.set_modified(SystemTime::UNIX_EPOCH)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn closing_moves_kept_files_and_a_later_drop_leaves_the_mirrors_alone() {
+        let root = tempfile::tempdir().unwrap();
+        let [scratch, files, caller] = ["scratch", "files", "caller"].map(|name| {
+            fs::create_dir(root.path().join(name)).unwrap();
+            root.path().join(name)
+        });
+        let dirs = WorkDirs::mirroring(&scratch, &files, caller, None, 2).unwrap();
+        let dirs = dirs.keeping_attempts();
+        let WorkDirs::Mirroring(slots, _) = &dirs else { panic!("not mirroring") };
+        let mirror = slots.parent.clone();
+
+        fs::write(mirror.join("kept"), "").unwrap();
+        dirs.close();
+        fs::write(mirror.join("late"), "").unwrap();
+        drop(dirs);
+
+        assert!(root.path().join("kept").is_file());
+        assert!(!root.path().join("late").exists());
+    }
 }
