@@ -6,6 +6,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use crate::harness::{Case, Run, RunExt, Words, checkout};
+use crate::watching::status_in_history;
 
 const SMALL: &str = "-D yarn.app.mapreduce.am.resource.mb=256 -D mapreduce.map.memory.mb=256 \
     -D mapreduce.reduce.memory.mb=256";
@@ -163,6 +164,7 @@ fn the_examples_ship_themselves_to_yarn() {
     );
     assert_eq!(run.counter("Data-local map tasks"), 3);
     assert!(run.stderr.contains("Submitted application"), "{run}");
+    assert_eq!(status_in_history(&run.stderr, "m_000000_0"), "the ids -5..=99979996");
 }
 
 #[test]

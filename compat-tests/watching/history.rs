@@ -18,7 +18,7 @@ fn items(list: &Value) -> &[Value] {
 }
 
 /// Each attempt, by a name such as `m_000001_0`.
-fn attempts(job: &str) -> BTreeMap<String, Value> {
+pub(super) fn attempts(job: &str) -> BTreeMap<String, Value> {
     let mut all = BTreeMap::new();
     for task in items(&of(job, "/tasks")["tasks"]["task"]) {
         let found = of(job, &format!("/tasks/{}/attempts", task["id"].as_str().unwrap()));

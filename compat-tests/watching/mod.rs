@@ -164,6 +164,13 @@ fn await_end(job: &str) -> Value {
     })
 }
 
+/// The status line that the history has for an attempt, such as `m_000001_0`, of the job in `log`.
+pub fn status_in_history(log: &str, attempt: &str) -> Value {
+    let id = job_id(log).unwrap();
+    await_end(&id);
+    history::attempts(&id)[attempt]["status"].clone()
+}
+
 #[track_caller]
 fn assert_has(text: &str, parts: &[&str]) {
     parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in {text}"));

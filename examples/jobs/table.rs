@@ -48,6 +48,7 @@ impl InputFormat for Sales {
         task: &Task,
         records: &mut Records<i64, (&str, i64)>,
     ) -> Result<()> {
+        task.set_status(format_args!("the ids {ids:?}"));
         let database = open(task.settings())?;
         let mut query = database
             .prepare("SELECT id, region, cents FROM sales WHERE id BETWEEN ? AND ? ORDER BY id")?;
