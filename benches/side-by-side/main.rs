@@ -124,7 +124,7 @@ fn run_all() -> Result<()> {
 fn start_cluster() -> Cluster {
     let memory =
         format!("yarn.nodemanager.resource.memory-mb={}", 2048 * (cores() + 1).div_ceil(3));
-    Cluster::private(24000, &["-D", &memory])
+    Cluster::hold("benchmark", 24000, &["-D", &memory])
 }
 
 impl Options {

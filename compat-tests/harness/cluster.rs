@@ -26,7 +26,7 @@ pub struct Cluster {
 impl Cluster {
     /// The cluster that all tests share, and which none may harm.
     pub fn shared() -> &'static Cluster {
-        static SHARED: LazyLock<Cluster> = LazyLock::new(|| Cluster::hold("shared", 21000, &[]));
+        static SHARED: LazyLock<Cluster> = LazyLock::new(|| Cluster::quick("shared", 21000, &[]));
         &SHARED
     }
 
@@ -41,17 +41,22 @@ impl Cluster {
             slot
         });
         let profiles = ["--profile", "ha", "--profile", "tenants"];
-        slot.get_or_insert_with(|| Cluster::hold("production", 27000, &profiles));
+        slot.get_or_insert_with(|| Cluster::quick("production", 27000, &profiles));
         Turn(slot)
     }
 
     /// A cluster of the caller's own on the 40 ports from `port`, stopped when dropped. `options`
     /// go to the script, as in `["--profile", "ha", "-D", "dfs.replication=3"]`.
     pub fn private(port: u16, options: &[&str]) -> Cluster {
-        Cluster::hold(&format!("private-{port}"), port, options)
+        Cluster::quick(&format!("private-{port}"), port, options)
     }
 
-    fn hold(name: &str, mut port: u16, options: &[&str]) -> Cluster {
+    fn quick(name: &str, port: u16, options: &[&str]) -> Cluster {
+        Cluster::hold(name, port, &[&["--profile", "quick"], options].concat())
+    }
+
+    /// As [`private`](Self::private), but its JVMs run as they would in production.
+    pub fn hold(name: &str, mut port: u16, options: &[&str]) -> Cluster {
         let (mut script, mut name) = (cluster_script(), name.to_owned());
         if let Ok(version) = std::env::var(VERSION_VARIABLE) {
             script.args(["--version", &version]);

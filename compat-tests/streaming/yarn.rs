@@ -60,6 +60,7 @@ fn the_tasks_environment() {
 }
 
 #[test]
+#[ignore = "long suite"]
 fn a_secondary_sort() {
     compare(
         &with_input(numbered_lines(2000)),
@@ -90,12 +91,14 @@ fn a_total_order_from_a_file_in_hdfs() {
 }
 
 #[test]
+#[ignore = "long suite"]
 fn aggregate() {
     let input = "LongValueSum:a\t1\nValueHistogram:h\tx\nUniqValueCount:u\tx\n".repeat(9);
     compare(&with_input(input), "-mapper cat -reducer aggregate");
 }
 
 #[test]
+#[ignore = "long suite"]
 fn typed_bytes_into_a_sequence_file() {
     let output = "-outputformat org.apache.hadoop.mapred.SequenceFileOutputFormat";
     compare(
@@ -105,6 +108,7 @@ fn typed_bytes_into_a_sequence_file() {
 }
 
 #[test]
+#[ignore = "long suite"]
 fn field_selection() {
     compare(
         &with_input(FRUIT),
@@ -136,6 +140,7 @@ fn idle_reducers_and_lazy_output() {
 }
 
 #[test]
+#[ignore = "long suite"]
 fn xml_records() {
     compare(
         &with_input("<r><p>a\nb</p> <p>c</p><p>d</p></r>"),
