@@ -3,18 +3,11 @@
 use super::{gzip, in_both_places, prose};
 use crate::harness::{Case, Order};
 
-in_both_places!(word_count);
-
-#[test]
-fn the_tera_suite_locally() {
-    tera_suite(Case::local());
-}
-
-#[test]
-#[ignore = "long suite"]
-fn the_tera_suite_on_yarn() {
-    tera_suite(Case::on_yarn());
-}
+in_both_places!(
+    word_count,
+    #[ignore = "long suite"]
+    tera_suite
+);
 
 fn word_count(case: Case) {
     let awkward = b"\xef\xbb\xbfbom a\tb\x0cc\x0bd\r\ne\rf \xff\xfe g\xc3 \xc2\xa0 \0\n\nlast";

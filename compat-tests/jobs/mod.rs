@@ -7,9 +7,10 @@ mod streaming;
 
 use std::io::Write;
 
-/// Makes a `local` and an `on_yarn` test of each function that takes a case.
+/// Makes a `local` and an `on_yarn` test of each function that takes a case. An attribute goes to
+/// the latter.
 macro_rules! in_both_places {
-    ($($name:ident),+ $(,)?) => {$(
+    ($($(#[$on_yarn:meta])? $name:ident),+ $(,)?) => {$(
         mod $name {
             #[test]
             fn local() {
@@ -17,6 +18,7 @@ macro_rules! in_both_places {
             }
 
             #[test]
+            $(#[$on_yarn])?
             fn on_yarn() {
                 super::$name($crate::harness::Case::on_yarn());
             }

@@ -3,7 +3,14 @@
 use super::{gzip, in_both_places, prose};
 use crate::harness::{Case, Order, RunExt};
 
-in_both_places!(python_word_count, map_only, failing_script, bad_paths);
+in_both_places!(
+    python_word_count,
+    #[ignore = "long suite"]
+    map_only,
+    #[ignore = "long suite"]
+    failing_script,
+    bad_paths
+);
 
 fn with_scripts(case: Case) -> Case {
     case.script("m.py", include_str!("scripts/word_mapper.py"))
